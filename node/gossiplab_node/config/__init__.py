@@ -1,0 +1,1 @@
+"""The typed experiment description: one module for each section of the file."""

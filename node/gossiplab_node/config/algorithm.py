@@ -1,0 +1,71 @@
+"""The `algorithm` section."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from gossiplab_node.config.compression import CompressorConfig
+from gossiplab_node.config.schedule import SCHEDULES, Schedule
+from gossiplab_node.config.section import Section, choose, one_of
+from gossiplab_node.config.units import Count, Share
+from gossiplab_node.plugins import is_plugin
+
+
+class Trigger(Schedule):
+    """When a node sends. A number or a schedule is the threshold c, and 0 always sends."""
+
+    name: Annotated[str, one_of(*SCHEDULES, "adaptive")] = "constant"
+    """A schedule of c, or `adaptive`, which needs no scale."""
+    silent: Annotated[Share, Field(lt=1)] = 0.3
+    """The share of its rounds in which `adaptive` keeps a node silent."""
+
+
+def _read_consensus_step(value: Any, info: ValidationInfo) -> float | str:
+    if isinstance(value, str) and value[:1].isalpha():
+        return choose(value, ("auto", "theory"), info)
+    if not isinstance(value, str | int | float) or not 0 < float(value) <= 1:
+        raise ValueError("must be `auto`, `theory`, or a number above 0 and at most 1")
+    return float(value)
+
+
+_COMPRESSED = {"consensus_step": "auto", "compressor": CompressorConfig()}
+
+# The keys that each algorithm reads, with their defaults.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "local": {},
+    "dpsgd": {"local_steps": 1},
+    "choco": {"local_steps": 1, **_COMPRESSED},
+    "sparq": {"local_steps": 5, **_COMPRESSED, "trigger": Trigger(name="adaptive")},
+    "ring_allreduce": {"local_steps": 1},
+    "consensus": {"local_steps": 1},
+    "fedavg": {"local_steps": 5, "participation": 1.0},
+}
+_PLUGIN_DEFAULTS = {"local_steps": 1, "compressor": CompressorConfig(), "options": {}}
+
+
+class AlgorithmConfig(Section):
+    """What the nodes exchange. Each algorithm has its own defaults, and drops the keys it does not read."""
+
+    shorthand: ClassVar[str] = "name"
+
+    name: Annotated[str, one_of(*DEFAULTS, plugin=True)] | None = None
+    """By default `sparq` on an undirected topology and `consensus` on a directed one."""
+    local_steps: Count | None = None
+    """H, the steps in a round. 5 for `sparq` and `fedavg`, otherwise 1."""
+    consensus_step: Annotated[float | str, BeforeValidator(_read_consensus_step)] | None = None
+    """γ of `choco` and `sparq`: `auto` (the default), `theory`, or a number."""
+    compressor: CompressorConfig | None = None
+    """For `choco`, `sparq` and your own algorithm."""
+    trigger: Trigger | None = None
+    """For `sparq`; `adaptive` by default."""
+    participation: Annotated[Share, Field(gt=0)] | None = None
+    """The share of nodes whose weights `fedavg` averages in a round; all by default."""
+    options: dict[str, Any] | None = None
+    """Anything that your own algorithm reads."""
+
+    def resolved(self, directed: bool) -> Self:
+        """This section with a name, with that algorithm's defaults, and without the keys it does not read."""
+        name = self.name or ("consensus" if directed else "sparq")
+        defaults = _PLUGIN_DEFAULTS if is_plugin(name) else DEFAULTS[name]
+        given = {key: value for key, value in self if key in defaults and value is not None}
+        return type(self)(name=name, **defaults | given)

@@ -1,0 +1,44 @@
+"""The experiment file as a whole."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from gossiplab_node.config.algorithm import AlgorithmConfig
+from gossiplab_node.config.data import DataConfig
+from gossiplab_node.config.link import LinkConfig
+from gossiplab_node.config.model import ModelConfig
+from gossiplab_node.config.section import Section
+from gossiplab_node.config.topology import TopologyConfig
+from gossiplab_node.config.train import CheckpointConfig, TrainConfig
+from gossiplab_node.config.units import Count
+
+DEFAULT_NODES = 8
+MAX_NODES = 100_000
+
+
+class Experiment(Section):
+    """All that decides a run's numbers. Where it runs is no part of it."""
+
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Decides the initial weights, the partition and every other random draw."""
+    topology: TopologyConfig = TopologyConfig()
+    """A name in topologies/, the path of a topology file, or such a file's content."""
+    nodes: Annotated[Count, Field(le=MAX_NODES)] = DEFAULT_NODES
+    """A written-out topology brings its own default."""
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    train: TrainConfig = TrainConfig()
+    algorithm: AlgorithmConfig = AlgorithmConfig()
+    link: LinkConfig = LinkConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+
+    def resolved(self) -> Self:
+        """This experiment with the defaults filled in that depend on other keys."""
+        nodes = self.nodes if "nodes" in self.model_fields_set else self.topology.fixed_nodes or self.nodes
+        algorithm = self.algorithm.resolved(self.topology.is_directed)
+        return self.model_copy(update={"nodes": nodes, "algorithm": algorithm})
+
+    def dump(self) -> dict[str, Any]:
+        """Plain data that validates to this experiment again."""
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,68 @@
+"""The `train` and `checkpoint` sections."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from gossiplab_node.config.schedule import Schedule
+from gossiplab_node.config.section import Section, one_of
+from gossiplab_node.config.units import AsList, Count, Number
+
+DEFAULT_STEPS = 1000
+
+
+class TrainConfig(Section):
+    """The local steps, the same on every node."""
+
+    steps: Count | None = None
+    """Steps of each node. Give this or `epochs`; with neither, 1000."""
+    epochs: Annotated[Number, Field(gt=0)] | None = None
+    """Passes over a shard of the mean size."""
+    batch_size: Count = 32
+    """Samples in a node's step, drawn without replacement. A smaller shard is used whole."""
+    lr: Schedule = Schedule()
+    """The learning rate: a number or a schedule."""
+    optimizer: Annotated[str, one_of("sgd", "adam", "adamw", plugin=True)] = "sgd"
+    """`my.py:build` is called as `build(parameters, lr)` and returns a `torch.optim.Optimizer`."""
+    momentum: Annotated[Number, Field(lt=1)] = 0
+    """For `sgd`."""
+    nesterov: bool = False
+    """For `sgd` with momentum."""
+    weight_decay: Number = 0
+    """As torch's optimizer of that name applies it."""
+    loss: Annotated[str, one_of("cross_entropy", plugin=True)] = "cross_entropy"
+    """`my.py:loss` is called as `loss(outputs, labels)` and returns the batch's mean."""
+    metrics: Annotated[tuple[Annotated[str, one_of(plugin=True)], ...], AsList] = ()
+    """Each `my.py:name` is called as `name(outputs, labels)` on the whole test set, and adds a column."""
+    eval_every: Annotated[int, Field(ge=0)] = 100
+    """Steps between evaluations. The last step is always evaluated; with 0, it alone is."""
+    eval_average: bool = True
+    """Whether the mean of all nodes' models is evaluated too, for average.csv."""
+    device: Annotated[str, one_of("auto", "cpu", "cuda")] = "auto"
+    """`auto` is the GPU when there is one."""
+    precision: Annotated[str, one_of("auto", "fp32", "bf16")] = "auto"
+    """Of the local steps. `auto` is bf16 for a deep convolutional model on hardware that has it."""
+    threads: Count = 1
+    """Threads of a node's tensor operations. It changes the last bits of the result."""
+    deterministic: bool = False
+    """On a GPU, use only kernels that repeat bit for bit. A CPU always does."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give `steps` or `epochs`, not both")
+        if self.nesterov and not self.momentum:
+            raise ValueError("`nesterov` needs a `momentum` above 0")
+        if self.momentum and self.optimizer != "sgd":
+            raise ValueError(f"`momentum` is for sgd, not for {self.optimizer}")
+        return self
+
+    def total_steps(self, steps_per_epoch: float) -> int:
+        return max(1, round(self.epochs * steps_per_epoch)) if self.epochs else self.steps or DEFAULT_STEPS
+
+
+class CheckpointConfig(Section):
+    """When the nodes save what `gossiplab resume` needs."""
+
+    every: Annotated[int, Field(ge=0)] | None = None
+    """Steps between checkpoints; 0 is never. The default goes by elapsed time."""

@@ -1,0 +1,1 @@
+"""The worker process: its gRPC service, the nodes it hosts, and what it records."""

@@ -1,0 +1,45 @@
+"""What a runtime tells its workers: the experiment, and where everything is."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from gossiplab_node.config.experiment import Experiment
+
+
+class Plan(BaseModel, frozen=True):
+    """One attempt at a run. All paths are as the workers see them.
+
+    A worker is started as `python -m gossiplab_node PLAN_FILE INDEX`.
+    """
+
+    experiment: Experiment
+    name: str
+    """The `run` label of the run's Prometheus metrics."""
+    runtime: str
+    folder: Path
+    """The run folder, which workers write."""
+    data: Path
+    """The prepared data set, which workers map read-only."""
+    addresses: tuple[str, ...]
+    """Each worker's gRPC address: `unix:PATH`, or `HOST:PORT`, on which it listens with mutual TLS."""
+    certificates: Path | None = None
+    """For TCP: the folder in which worker i finds `ca.pem`, `worker-i.pem` and `worker-i.key`."""
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int = 0
+    """0 takes a free port, which the worker gives in its heartbeat."""
+
+    @property
+    def workers(self) -> int:
+        return len(self.addresses)
+
+    def nodes_of(self, worker: int) -> range:
+        return hosted_nodes(worker, self.workers, self.experiment.nodes)
+
+    def worker_of(self, node: int) -> int:
+        return ((node + 1) * self.workers - 1) // self.experiment.nodes
+
+
+def hosted_nodes(worker: int, workers: int, nodes: int) -> range:
+    """Workers host consecutive nodes, so that most of a ring's links stay inside one process."""
+    return range(worker * nodes // workers, (worker + 1) * nodes // workers)

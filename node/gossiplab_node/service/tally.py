@@ -1,0 +1,25 @@
+"""What a node has done so far. Result files, checkpoints and Prometheus all read these counters."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Tally:
+    step: int = 0
+    rounds: int = 0
+    silent_rounds: int = 0
+    """Rounds in which the node sent markers alone."""
+    sent: Counter[int] = field(default_factory=Counter)
+    """Bytes of serialized messages, by receiver."""
+    received: Counter[int] = field(default_factory=Counter)
+    """Bytes of serialized messages as they arrived, by sender."""
+    payload_bytes: int = 0
+    compute_seconds: float = 0
+    """In local steps."""
+    encode_seconds: float = 0
+    """In the algorithm: trigger, codec and mixing."""
+    wait_seconds: float = 0
+    """In exchanges, which includes the turns of the worker's other nodes."""
+    latest: dict[str, float] = field(default_factory=dict)
+    """The last evaluation's figures: `loss`, `accuracy`, and more."""
