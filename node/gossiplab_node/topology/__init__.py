@@ -1,0 +1,7 @@
+"""Graphs, their mixing weights, and which algorithms they can carry."""
+
+from gossiplab_node.topology.build import build_graph
+from gossiplab_node.topology.graph import Graph, Limits
+from gossiplab_node.topology.neighbourhood import Neighbourhood
+
+__all__ = ["Graph", "Limits", "Neighbourhood", "build_graph"]

@@ -1,0 +1,117 @@
+"""Which algorithm can work on which graph."""
+
+from collections.abc import Callable, Sequence
+
+from gossiplab_node.errors import InputError
+from gossiplab_node.topology.graph import QUICK_DENSE_NODES, Graph
+from gossiplab_node.topology.kinds import torus_sides
+
+Need = Callable[[Graph], str | None]
+"""Says what a graph lacks and how to put that right, or None."""
+
+
+def _connected(graph: Graph) -> str | None:
+    if not (apart := graph.cut_off()):
+        return None
+    hint = " (nodes count from 0)" if apart == [0] else ""
+    return (
+        f"it is disconnected: no link joins {_name_nodes(apart)} to the rest{hint}. Add edges, or use local"
+    )
+
+
+def _undirected(graph: Graph) -> str | None:
+    if not graph.directed:
+        return None
+    return (
+        "it is directed, and the algorithm needs symmetric weights. "
+        "Use consensus or push_sum, or an undirected topology such as ring"
+    )
+
+
+def _fixed(graph: Graph) -> str | None:
+    if not graph.varies:
+        return None
+    return (
+        "its links change every round, and the algorithm needs the same neighbours throughout. "
+        f"Use {'consensus' if graph.directed else 'dpsgd'}, or a fixed topology such as ring"
+    )
+
+
+def _ring(graph: Graph) -> str | None:
+    if graph.ring_order():
+        return None
+    return "no cycle through all its nodes was found. Use ring, torus or complete, or add the edges 0-1-...-0"
+
+
+def _hub(graph: Graph) -> str | None:
+    if graph.hub() is not None:
+        return None
+    return "no node is linked both ways to all the others, to act as the server. Use star or complete"
+
+
+def _strongly_connected(graph: Graph) -> str | None:
+    if not (unheard := _unheard(graph)):
+        return None
+    return (
+        f"it is not strongly connected: the data of {_name_nodes(unheard)} cannot reach all the others. "
+        "Add edges that lead back, or use a topology such as exponential"
+    )
+
+
+_COMPRESSED_GOSSIP = (_fixed, _undirected)
+
+# Beside connectivity. An algorithm that is not listed mixes by W as it stands, and needs nothing more.
+NEEDS: dict[str, tuple[Need, ...]] = {
+    "dpsgd": (_undirected,),
+    "choco": _COMPRESSED_GOSSIP,
+    "sparq": _COMPRESSED_GOSSIP,
+    "lean_gossip": _COMPRESSED_GOSSIP,
+    "ring_allreduce": (_fixed, _ring),
+    "fedavg": (_fixed, _hub),
+    "push_sum": (_strongly_connected,),
+}
+
+
+def check_suitable(algorithm_name: str, graph: Graph) -> list[str]:
+    """Raises InputError if the algorithm cannot work on `graph`. Returns what the user should know first."""
+    if algorithm_name == "local":
+        return []
+    for need in (_connected, *NEEDS.get(algorithm_name, ())):
+        if lack := need(graph):
+            raise InputError(f"{algorithm_name} cannot run on the topology {graph.name}: {lack}")
+    notices = []
+    if graph.config.kind == "torus" and graph.nodes > 3 and torus_sides(graph.nodes)[0] == 1:
+        notices.append(f"{graph.nodes} is prime, so this torus has one row and is a ring.")
+    if algorithm_name not in NEEDS and not graph.keeps_mean():
+        notices.append(_describe_bias(graph))
+    return notices
+
+
+def _describe_bias(graph: Graph) -> str:
+    if unheard := _unheard(graph):
+        notice = f"On {graph.name}, the data of {_name_nodes(unheard)} cannot reach all the other nodes."
+    else:
+        notice = f"On {graph.name}, averaging favours some nodes' data; push_sum would weigh all alike."
+    if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
+        return notice
+    return f"{notice} Influence after repeated averaging: {describe_influence(graph)}."
+
+
+def describe_influence(graph: Graph, most: int = 12) -> str:
+    """Such as `node 0 100%, all others 0%`."""
+    if graph.keeps_mean():
+        return f"every node {100 / graph.nodes:.3g}%"
+    ranked = sorted(enumerate(graph.influence().round(12)), key=lambda entry: -entry[1])
+    shown = [f"node {node} {100 * share:.3g}%" for node, share in ranked[:most] if share > 0]
+    if rest := ranked[len(shown) :]:
+        shown.append(f"all others {100 * sum(share for _, share in rest):.3g}%")
+    return ", ".join(shown)
+
+
+def _unheard(graph: Graph) -> list[int]:
+    return sorted(set(range(graph.nodes)).difference(graph.heard_by_all()))
+
+
+def _name_nodes(nodes: Sequence[int], most: int = 12) -> str:
+    more = f" and {len(nodes) - most} more" if len(nodes) > most else ""
+    return f"node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes[:most]))}{more}"

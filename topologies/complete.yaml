@@ -1,0 +1,2 @@
+# Each node talks to every other.
+kind: complete

@@ -1,0 +1,2 @@
+# Directed and time-varying: in turn, node i sends to i+1, i+2, i+4, ... (Ying et al., 2021).
+kind: one_peer_exponential
