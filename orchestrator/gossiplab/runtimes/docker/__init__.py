@@ -1,0 +1,1 @@
+"""Workers in containers: one for each node by default, on a private network."""
