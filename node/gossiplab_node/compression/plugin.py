@@ -1,0 +1,95 @@
+"""A user's own compressor: two methods on one block of values. examples/my_compressor.py shows one."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from gossiplab_node.compression.compressor import Compressor, require_finite
+from gossiplab_node.compression.floats import check_received
+from gossiplab_node.compression.streams import Payload, Reader, pack_count
+from gossiplab_node.compression.updates import Dense, Joined, Update
+from gossiplab_node.config.compression import CompressorConfig
+from gossiplab_node.errors import InputError, PeerError
+from gossiplab_node.plugins import load_plugin
+
+
+class Codec(ABC):
+    """Subclass this. A block is the whole model or one tensor, as `scope` says, and is always flat."""
+
+    def __init__(self, config: CompressorConfig) -> None:
+        self.config = config
+
+    @abstractmethod
+    def encode(self, values: Tensor) -> bytes:
+        """The bytes to send for these finite float32 values, which may lie on a GPU and must not change."""
+
+    @abstractmethod
+    def decode(self, payload: bytes, count: int) -> Tensor:
+        """The `count` values that `payload` stands for, as a tensor or an array."""
+
+    def contraction(self, count: int) -> float:
+        """The worst-case ω on a block of `count` values. By default that of keeping a single one."""
+        return 1 / count
+
+    def density(self, count: int) -> float:
+        """The share of a block's entries that an update may touch."""
+        return 1.0
+
+
+class PluginCompressor(Compressor):
+    """Each block's bytes, after their length."""
+
+    def __init__(self, config: CompressorConfig, sizes: list[int]) -> None:
+        codec = load_plugin(config.name)
+        if not (isinstance(codec, type) and issubclass(codec, Codec)) or codec.__abstractmethods__:
+            raise InputError(
+                f"{config.name} must be a subclass of gossiplab_node.compression.Codec "
+                "that defines `encode` and `decode`"
+            )
+        self._name, self._codec, self._sizes = config.name, codec(config), sizes
+        self.size = sum(sizes)
+        self.contraction = min(self._codec.contraction(size) for size in sizes)
+        self.density = sum(size * self._codec.density(size) for size in sizes) / self.size
+
+    def encode(self, vector: Tensor) -> Payload:
+        vector = self._checked(vector)
+        require_finite(vector)
+        codes = [self._codec.encode(block) for block in vector.split(self._sizes)]
+        for code in codes:
+            if not isinstance(code, bytes | bytearray | memoryview):
+                raise InputError(f"`encode` of {self._name} must return bytes, not {type(code).__name__}")
+        return b"".join(pack_count(len(code)) + code for code in map(bytes, codes))
+
+    def compress(self, vector: Tensor) -> tuple[Payload, Update]:
+        payload = self.encode(vector)
+        # No peer is at fault for what fails here, so the user's own errors are left as they are.
+        blocks = self._decode_blocks(self._split(payload))
+        for block in blocks:
+            require_finite(block)
+        return payload, Joined(self._sizes, [Dense(block) for block in blocks])
+
+    def decode(self, payload: Payload) -> Update:
+        codes = self._split(payload)
+        try:
+            blocks = self._decode_blocks(codes)
+        except Exception as error:
+            raise PeerError(f"{self._name} cannot decode the payload: {error!r}") from error
+        for block in blocks:
+            check_received(block)
+        return Joined(self._sizes, [Dense(block) for block in blocks])
+
+    def _split(self, payload: Payload) -> list[bytes]:
+        reader = Reader(payload)
+        codes = [bytes(reader.take(reader.count(len(payload)))) for _ in self._sizes]
+        reader.finish()
+        return codes
+
+    def _decode_blocks(self, codes: list[bytes]) -> list[Tensor]:
+        blocks = []
+        for code, size in zip(codes, self._sizes, strict=True):
+            block = torch.asarray(self._codec.decode(code, size), dtype=torch.float32, copy=True).flatten()
+            if len(block) != size:
+                raise InputError(f"`decode` of {self._name} must return {size} values, not {len(block)}")
+            blocks.append(block)
+        return blocks
