@@ -18,5 +18,5 @@ safetensors.torch, scipy.sparse.linalg, torch._dynamo, torch_pruning, torchvisio
     && find /tmp -mindepth 1 -delete
 
 FROM libraries
-COPY node/gossiplab_node /opt/gossiplab/gossiplab_node
 USER 65534:65534
+COPY node/gossiplab_node /opt/gossiplab/gossiplab_node
