@@ -1,0 +1,1 @@
+"""Prepared data sets as workers use them: partitions, batches and augmentation."""

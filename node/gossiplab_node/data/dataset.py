@@ -1,0 +1,113 @@
+"""A worker's view of a prepared data set: training batches for its nodes, and batches for evaluation."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gossiplab_node.config.data import DataConfig
+from gossiplab_node.data.augment import crop_and_flip
+from gossiplab_node.data.prepared import ARRAYS, Description, map_array
+from gossiplab_node.data.split import Split
+from gossiplab_node.data.transforms import transform
+from gossiplab_node.errors import InputError
+from gossiplab_node.seeds import derive_seed
+
+TRAIN_SAMPLE = 10_000
+"""The most training samples on which a training loss is evaluated."""
+
+_KEPT_BYTES = 64 << 20
+"""A part of the training set up to this size is kept as floats from one evaluation to the next."""
+
+
+class Dataset:
+    """On the CPU, the arrays stay in pages that all workers share. A GPU gets one copy, pixels as uint8."""
+
+    def __init__(self, folder: Path, config: DataConfig, nodes: int, seed: int, device: torch.device) -> None:
+        description = Description.read(folder)
+        if config.augments and not description.has_images:
+            raise InputError(
+                f"`data.augment` needs images, but the samples have shape {description.input_shape}"
+            )
+        self.split = Split.make(folder, config, nodes, seed)
+        self.input_shape = description.input_shape
+        self.classes = description.classes
+        self._seed, self._device = seed, device
+        self._has_images = description.has_images
+        self._augments = config.augments
+        self._transforms = config.partition.name == "transforms"
+        self._inputs, self._labels, test_inputs, test_labels = (
+            torch.from_numpy(map_array(folder, name)).to(device) for name in ARRAYS
+        )
+        self._affine = (
+            [torch.from_numpy(a).to(device) for a in description.affine()] if description.mean else []
+        )
+        self._ready = {"test": (self._as_model_input(test_inputs), test_labels)}
+        self._orders: dict[int, tuple[int, Tensor]] = {}
+
+    def batch(self, node: int, step: int, size: int) -> tuple[Tensor, Tensor]:
+        """The float32 inputs and int64 labels of `node` at `step` (from 0).
+
+        Which samples they are depends on the seed and the arguments alone. Each pass over a shard has its own
+        order. Its last batch is the last `size` samples of that order, so all batches have one size and no
+        sample is left out. Augmentation draws from torch's global generator for the device.
+        """
+        samples = len(self.split.shards[node])
+        epoch, position = divmod(step, -(-samples // size))
+        end = min((position + 1) * size, samples)
+        indices = self._order(node, epoch)[max(end - size, 0) : end]
+        inputs, labels = self._gather(indices, augment=self._augments)
+        return transform(inputs, node) if self._transforms else inputs, labels
+
+    def evaluation(
+        self, part: Literal["test", "validation", "train"], size: int
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """`part` in batches, neither augmented nor transformed. The caller must not write to them.
+
+        `train` is one fixed sample of what the nodes train on. An empty `validation` gives no batch.
+        """
+        if part not in self._ready:
+            indices = self._train_sample if part == "train" else self._validation
+            if not len(indices):
+                return
+            if 4 * len(indices) * self._inputs[0].numel() > _KEPT_BYTES:
+                yield from map(self._gather, indices.split(size))
+                return
+            with torch.inference_mode(False):
+                self._ready[part] = self._gather(indices)
+        inputs, labels = self._ready[part]
+        yield from zip(inputs.split(size), labels.split(size), strict=True)
+
+    def _order(self, node: int, epoch: int) -> Tensor:
+        known = self._orders.get(node)
+        if known is None or known[0] != epoch:
+            random = np.random.default_rng(derive_seed(self._seed, "batches", node, epoch))
+            order = torch.from_numpy(random.permutation(self.split.shards[node]))
+            known = self._orders[node] = epoch, order.to(self._device, non_blocking=True)
+        return known[1]
+
+    def _gather(self, indices: Tensor, augment: bool = False) -> tuple[Tensor, Tensor]:
+        inputs = self._inputs.index_select(0, indices)
+        if augment:
+            inputs = crop_and_flip(inputs)
+        if self._affine:
+            scale, shift = self._affine
+            inputs = inputs.float().mul_(scale).add_(shift)
+        return self._as_model_input(inputs), self._labels.index_select(0, indices)
+
+    def _as_model_input(self, stored: Tensor) -> Tensor:
+        return stored.permute(0, 3, 1, 2) if self._has_images else stored
+
+    @cached_property
+    def _validation(self) -> Tensor:
+        return torch.from_numpy(self.split.validation).to(self._device)
+
+    @cached_property
+    def _train_sample(self) -> Tensor:
+        trained_on = np.delete(np.arange(len(self._labels)), self.split.validation)
+        chosen = np.random.default_rng(derive_seed(self._seed, "train sample")).permutation(trained_on)
+        return torch.from_numpy(np.sort(chosen[:TRAIN_SAMPLE])).to(self._device)

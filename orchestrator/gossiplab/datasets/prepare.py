@@ -1,0 +1,106 @@
+"""Prepares a data set once, however many runs ask for it at the same time.
+
+A prepared folder appears whole or not at all, and never changes. A user's own data is filed under a digest of
+its arrays. A receipt remembers which files gave that digest, so that they are read again only after a change.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gossiplab.datasets.arrays import Arrays
+from gossiplab.datasets.folders import PREPARED, data_folders, private_folder
+from gossiplab.datasets.own import read_own, stamp
+from gossiplab_node.config.data import DataConfig
+from gossiplab_node.errors import RunError
+from gossiplab_node.files import write_atomically
+
+
+def prepare_data(config: DataConfig) -> Path:
+    """The folder of arrays that workers map. It downloads and converts what is not there yet."""
+    try:
+        return _prepare_published(config.name) if config.is_built_in else _prepare_own(config.name)
+    except OSError as error:
+        raise RunError(
+            f"cannot prepare {config.name}: {error}. GOSSIPLAB_DATA names the data folder"
+        ) from None
+
+
+def data_fingerprint(config: DataConfig) -> str:
+    """A text that changes when the samples do, and only then. It prepares a user's own data to find out."""
+    return config.name if config.is_built_in else prepare_data(config).name
+
+
+def find_prepared(name: str) -> Path | None:
+    """The folder of a built-in set, if it has been prepared."""
+    return next((path for root in data_folders() if (path := root / PREPARED / name).is_dir()), None)
+
+
+def _prepare_published(name: str) -> Path:
+    if found := find_prepared(name):
+        return found
+    from gossiplab.datasets.published import PUBLISHED
+
+    roots = data_folders()
+    folder = roots[-1] / PREPARED / name
+    with _locked(folder):
+        if not folder.is_dir():
+            _store(PUBLISHED[name].read(roots), folder)
+    return folder
+
+
+def _prepare_own(source: str) -> Path:
+    receipt = private_folder() / f"{hashlib.sha256(os.fsencode(source)).hexdigest()[:24]}.json"
+    if folder := _unchanged(receipt):
+        return folder
+    with _locked(receipt):
+        if folder := _unchanged(receipt):
+            return folder
+        arrays, stamps = read_own(source)
+        folder = receipt.with_name(arrays.digest())
+        with _locked(folder):
+            if not folder.is_dir():
+                _store(arrays, folder)
+        write_atomically(
+            receipt, json.dumps({"source": source, "digest": folder.name, "files": stamps}), durable=True
+        )
+    return folder
+
+
+def _unchanged(receipt: Path) -> Path | None:
+    """The prepared folder that `receipt` names, unless a file that went into it has changed."""
+    if not receipt.exists():
+        return None
+    record = json.loads(receipt.read_bytes())
+    folder = receipt.with_name(record["digest"])
+    return folder if folder.is_dir() and all(stamp(f) == was for f, was in record["files"].items()) else None
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def _store(arrays: Arrays, folder: Path) -> None:
+    """The caller holds the folder's lock, so a draft that is already there was left by a killed process."""
+    draft = folder.with_name(f".{folder.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        arrays.write(draft)
+        draft.chmod(0o755)  # Whatever the umask, a container's user must be able to read it.
+        for path in draft.iterdir():
+            path.chmod(0o644)
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
