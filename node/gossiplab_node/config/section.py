@@ -1,12 +1,22 @@
 """What all sections of an experiment share: strict keys, forgiving names, and paths to the user's files."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from gossiplab_node.plugins import is_plugin, split_plugin
 
@@ -26,6 +36,20 @@ class Section(BaseModel):
     def _expand_shorthand(cls, value: Any) -> Any:
         return cls.expand(value)
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _read_key(cls, value: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Tells `locate` which key is being read, and keeps `true` from passing for 1."""
+        key = (info.context or {}).get("key", [])
+        key.append(info.field_name)
+        try:
+            result = read(value)
+        finally:
+            key.pop()
+        if _truth_became_number(value, result):
+            raise ValueError("must be a number, not true or false")
+        return result
+
     @classmethod
     def expand(cls, value: Any) -> Any:
         """The mapping that `value` stands for."""
@@ -43,6 +67,13 @@ class Section(BaseModel):
                     yield item
 
 
+def _truth_became_number(given: Any, result: Any) -> bool:
+    if isinstance(result, tuple):
+        items = given if isinstance(given, list | tuple) else [given]
+        return any(map(_truth_became_number, items, result))
+    return isinstance(given, bool) and type(result) in (int, float)
+
+
 def spelling(name: str) -> str:
     """What is left of a name without case and separators: `ResNet-18` and `resnet18` are one name."""
     return re.sub(r"[\s_-]", "", name).casefold()
@@ -53,12 +84,18 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_spelling = {spelling(choice): choice for choice in choices}
     nearest = difflib.get_close_matches(spelling(word), by_spelling, n=1, cutoff=0.5)
     hint = f"did you mean `{by_spelling[nearest[0]]}`? " if nearest else ""
-    return f"{hint}The choices are {', '.join(by_spelling.values())}"
+    return f"{hint}{'The' if hint else 'the'} choices are {', '.join(by_spelling.values())}"
 
 
 def locate(path: str | Path, info: ValidationInfo) -> Path:
-    """An absolute path. A relative one starts at the validation context's `folder`."""
-    return (Path((info.context or {}).get("folder", ".")) / Path(path).expanduser()).resolve()
+    """An absolute path. A relative one starts at the validation context's `folder`.
+
+    Where keys come from several places, the context has an empty list as `key`, and a function from that
+    list of names to a folder as `folder`.
+    """
+    context = info.context or {}
+    folder = context["folder"](context["key"]) if "key" in context else context.get("folder", ".")
+    return (Path(folder) / os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's raises on ~nobody)
 
 
 def choose(value: Any, names: Iterable[str], info: ValidationInfo, *, plugin: bool = False) -> str:
@@ -72,10 +109,22 @@ def choose(value: Any, names: Iterable[str], info: ValidationInfo, *, plugin: bo
     for name in names:
         if spelling(name) == spelling(text):
             return name
+    if not names:
+        raise ValueError(f"`{text}` does not name something in your own file; write it like my.py:name")
     own = ", or your own as my.py:name" if plugin else ""
     raise ValueError(f"`{text}` is unknown; {suggest(text, names)}{own}")
 
 
+@dataclass(frozen=True)
+class _Choices(BeforeValidator):
+    names: tuple[str, ...] = ()
+    plugin: bool = False
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        forms: list[dict[str, Any]] = [{"enum": list(self.names)}] if self.names else []
+        return {"anyOf": [*forms, {"type": "string", "pattern": r"\.py:"}] if self.plugin else forms}
+
+
 def one_of(*names: str, plugin: bool = False) -> BeforeValidator:
     """For `Annotated[str, one_of(...)]`."""
-    return BeforeValidator(lambda value, info: choose(value, names, info, plugin=plugin))
+    return _Choices(lambda value, info: choose(value, names, info, plugin=plugin), names=names, plugin=plugin)

@@ -1,0 +1,23 @@
+"""Reads experiment, sweep and topology files as people type them, and refuses what is wrong or ambiguous."""
+
+from gossiplab.loading.dump import dump_experiment
+from gossiplab.loading.experiment import (
+    Config,
+    Loaded,
+    Overrides,
+    Point,
+    load_experiment,
+    load_sweep,
+    load_topology,
+)
+
+__all__ = [
+    "Config",
+    "Loaded",
+    "Overrides",
+    "Point",
+    "dump_experiment",
+    "load_experiment",
+    "load_sweep",
+    "load_topology",
+]

@@ -1,0 +1,157 @@
+"""From a file and its overrides to experiments that are known to be runnable."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gossiplab.loading.dump import dump_inline
+from gossiplab.loading.entry import Entry, Key, Origin
+from gossiplab.loading.keys import clean, expand, find, put, section_at
+from gossiplab.loading.lookup import Topologies, find_file, read_mapping
+from gossiplab.loading.settings import Overrides, Setting, apply, read_overrides, replacement_notices
+from gossiplab.loading.sweep import Sweep
+from gossiplab.loading.validation import validate, where
+from gossiplab_node.config.experiment import MAX_NODES, Experiment
+from gossiplab_node.config.section import spelling
+from gossiplab_node.config.topology import TopologyConfig
+from gossiplab_node.errors import InputError
+from gossiplab_node.topology import build_graph
+from gossiplab_node.topology.suitability import check_suitable
+
+Config = str | Path | Mapping[str, Any]
+"""A path, the name of a shipped file, or such a file's content."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    experiment: Experiment
+    """Resolved, with its topology written in and its paths absolute. Its algorithm suits its graph."""
+    name: str
+    notices: list[str]
+    """What the user should know before it runs."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run of a sweep."""
+
+    keys: dict[str, Any]
+    """Its `label`, and each swept key that it reads. A list or mapping is given as one line of YAML."""
+    loaded: Loaded
+
+
+def load_experiment(config: Config, overrides: Overrides = ()) -> Loaded:
+    """The experiment without its sweep."""
+    file = _File(config, overrides)
+    for key, values in file.sweep.listed.items():
+        origin = next(setting.entry.origin for value in values for setting in value)
+        raise origin.error("takes one value; `gossiplab sweep` takes a list", key)
+    loaded = file.load([])
+    if not file.sweep.is_empty:
+        loaded.notices.append("This is one run, without the file's sweep; `gossiplab sweep` runs all of it.")
+    return loaded
+
+
+def load_sweep(config: Config, overrides: Overrides = ()) -> list[Point]:
+    """Every run of the sweep, each once. A file without a sweep gives one run, with no keys."""
+    file = _File(config, overrides)
+    points: dict[str, Point] = {}
+    for label, settings in file.sweep.expand():
+        try:
+            loaded = file.load(settings)
+        except InputError as error:
+            if not settings:
+                raise
+            typed = (f"{'.'.join(key)}={dump_inline(entry.plain())}" for key, entry in settings)
+            raise InputError(f"{error}\nIn the sweep's run with {' '.join(typed)}") from None
+        point = Point(({} if label is None else {"label": label}) | _swept_keys(loaded, settings), loaded)
+        twin = points.setdefault(repr(sorted(point.keys.items())), point)
+        if twin.loaded.experiment != loaded.experiment:
+            cause = f"two different runs would both be called {point.keys}; give each a `label` or a `name`"
+            raise file.tree.origin._replace(line=None).error(cause, ["sweep"])
+    return list(points.values())
+
+
+def load_topology(reference: str | Path) -> TopologyConfig:
+    """A shipped topology, or the file at a path from the current folder."""
+    return validate(TopologyConfig, Topologies().inline(Entry(str(reference), Origin("", Path.cwd()))))
+
+
+class _File:
+    def __init__(self, config: Config, overrides: Overrides) -> None:
+        if isinstance(config, str | os.PathLike):
+            path = find_file(os.fspath(config), Path(), "configs")
+            self.name, document = path.stem, read_mapping(path, "nodes: 8")
+        else:
+            self.name, document = "experiment", Entry.of(config, Origin("the experiment", Path.cwd()))
+        keys = dict(document.value)
+        section = keys.pop(next((key for key in keys if spelling(key) == "sweep"), "sweep"), None)
+        self.tree = clean(Entry(keys, document.origin), Experiment)
+        self.sweep = Sweep(section, read_overrides(overrides))
+        self._notices = list(replacement_notices(self.tree, self.sweep.overrides))
+        self._topologies = Topologies()
+        self._graph_notices: dict[tuple[str, int, int, str], list[str]] = {}
+
+    def load(self, swept: Sequence[Setting]) -> Loaded:
+        tree = apply(self.tree, [*swept, *self.sweep.overrides])
+        if topology := find(tree, ("topology",)):
+            tree = put(tree, ("topology",), self._topologies.inline(topology))
+        given = validate(Experiment, tree)
+        if given.algorithm.name is None and given.topology.varies and not given.topology.is_directed:
+            given = given.model_copy(
+                update={"algorithm": given.algorithm.model_copy(update={"name": "dpsgd"})}
+            )
+        try:
+            experiment = given.resolved()
+            notices = self._notices + self._check_graph(experiment)
+        except InputError as error:
+            involved = [find(tree, key) for key in (("topology",), ("nodes",), ("algorithm", "name"))]
+            raise InputError(f"{where(*filter(None, involved)) or tree.origin}: {error}") from None
+        read = dict(experiment.algorithm)
+        if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
+            keys = ", ".join(f"algorithm.{key}" for key in dropped)
+            notices.append(f"{experiment.algorithm.name} does not read {keys}.")
+        return Loaded(experiment, self.name, notices)
+
+    def _check_graph(self, experiment: Experiment) -> list[str]:
+        topology, nodes, algorithm = experiment.topology, experiment.nodes, str(experiment.algorithm.name)
+        if nodes > MAX_NODES:
+            raise InputError(f"{topology.name} has {nodes:,} nodes; the limit is {MAX_NODES:,}")
+        seed = experiment.seed if topology.kind == "expander" else 0
+        if (case := (topology.model_dump_json(), nodes, seed, algorithm)) not in self._graph_notices:
+            self._graph_notices[case] = check_suitable(algorithm, build_graph(topology, nodes, seed))
+        return self._graph_notices[case]
+
+
+def _swept_keys(loaded: Loaded, settings: Sequence[Setting]) -> dict[str, Any]:
+    """Values are taken from the experiment, so `CIFAR-10` is `cifar10`, and an override shows."""
+    keys = {}
+    dumped = loaded.experiment.dump()
+    for key, entry in settings:
+        value: Any = dumped
+        for name in key:
+            value = value.get(name) if isinstance(value, dict) else None
+        if (value := _as_given(value, entry, key)) is not None:
+            keys[".".join(key)] = dump_inline(value) if isinstance(value, dict | list) else value
+    return keys
+
+
+def _as_given(value: Any, entry: Entry, key: Key) -> Any:
+    """The part of the dumped `value` that `entry` spoke of."""
+    if isinstance(value, str):
+        return value.removeprefix(f"{entry.origin.folder.resolve()}{os.sep}")
+    if not isinstance(value, dict) or not (section := section_at(key)):
+        return value
+    if entry.value is None:
+        return None
+    parts = {
+        name: _as_given(value[name], item, (*key, name))
+        for name, item in expand(entry, section).value.items()
+        if name in value
+    }
+    if parts.keys() == {"name"}:
+        return parts["name"]
+    is_constant = parts.keys() == {"name", "scale"} and parts["name"] == "constant"
+    return parts["scale"] if is_constant else parts
