@@ -52,4 +52,5 @@ class Sparsified(Compressor):
 
     def decode(self, payload: Payload) -> Update:
         reader = Reader(payload)
-        return Sparse(self._selector.read(reader), self._quantizer.read(reader))
+        positions, values = self._selector.read(reader), self._quantizer.read(reader)
+        return Sparse(positions(), values)

@@ -50,7 +50,7 @@ def all_finite(values: Floats | Tensor) -> bool:
         if not values.is_cpu:
             return bool(values.isfinite().all())
         values = values.numpy(force=True)
-    return bool(values.item(values.argmin()) > -np.inf and values.item(values.argmax()) < np.inf)
+    return bool(np.minimum.reduce(values) > -np.inf and np.maximum.reduce(values) < np.inf)
 
 
 def check_received(values: Floats | Tensor) -> None:

@@ -15,6 +15,7 @@ from gossiplab_node.compression.compressor import Compressor, require_finite
 from gossiplab_node.compression.floats import check_received, pack_floats, unpack_floats
 from gossiplab_node.compression.streams import Payload
 from gossiplab_node.compression.updates import Dense, Joined, Product, Update
+from gossiplab_node.errors import PeerError
 
 
 class LowRank(Compressor):
@@ -22,6 +23,7 @@ class LowRank(Compressor):
 
     def __init__(self, shapes: Sequence[torch.Size], rank: int) -> None:
         self._rank = rank
+        self._headroom = 2 * rank  # L's entries are at most 1, so this much keeps L·R finite
         self._sizes = [shape.numel() for shape in shapes]
         self._matrices = [_matrix(shape, rank) for shape in shapes]
         self._lengths = [
@@ -36,7 +38,7 @@ class LowRank(Compressor):
         for block, matrix in zip(self._checked(vector).split(self._sizes), self._matrices, strict=True):
             parts += self._factors(block.view(matrix)) if matrix else [block]
         values = torch.cat([part.flatten() for part in parts])
-        require_finite(values)  # every entry of a matrix reaches its right factor
+        require_finite(values * self._headroom)  # every entry of a matrix reaches its right factor
         return pack_floats(values)
 
     def _factors(self, matrix: Tensor) -> list[Tensor]:
@@ -46,12 +48,14 @@ class LowRank(Compressor):
 
     def decode(self, payload: Payload) -> Update:
         values = unpack_floats(payload, sum(self._lengths), torch.device("cpu"))
-        check_received(values)
+        check_received(values * self._headroom)
         parts: list[Update] = []
         for code, matrix in zip(values.split(self._lengths), self._matrices, strict=True):
             if matrix:
                 # Copies, since a matrix product may round differently at another address.
                 left, right = (part.clone() for part in code.split([self._rank * side for side in matrix]))
+                if left.abs().max() > 1.5:
+                    raise PeerError("the payload holds a factor whose columns are not of unit length")
                 parts.append(Product(left.view(-1, self._rank), right.view(self._rank, -1)))
             else:
                 parts.append(Dense(code))

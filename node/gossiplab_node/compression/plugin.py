@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,8 +26,8 @@ class Codec(ABC):
         """The bytes to send for these finite float32 values, which may lie on a GPU and must not change."""
 
     @abstractmethod
-    def decode(self, payload: bytes, count: int) -> Tensor:
-        """The `count` values that `payload` stands for, as a tensor or an array."""
+    def decode(self, payload: bytes, count: int) -> Tensor | np.ndarray:
+        """The `count` values that `payload` stands for."""
 
     def contraction(self, count: int) -> float:
         """The worst-case ω on a block of `count` values. By default that of keeping a single one."""

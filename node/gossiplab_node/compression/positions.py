@@ -36,8 +36,8 @@ def pack_numbers(numbers: Integers) -> bytes:
     lengths = np.frexp(numbers)[1].astype(np.int64)
     bits = _BITS.dot(np.bincount(lengths, minlength=33))
     order = int(bits.argmin())
-    # Rice's best order for geometric numbers is the bit length of about half their mean.
-    rice_order = int(0.52 * (int(np.add.reduce(numbers)) / count + 0.5)).bit_length() & 31
+    # Rice's best order for geometric numbers is the bit length of their mean times ln(golden ratio).
+    rice_order = min(int(0.481 * (int(np.add.reduce(numbers)) / count + 0.5)).bit_length(), 31)
     buckets = numbers >> rice_order
     if int(np.add.reduce(buckets)) + count * (rice_order + 1) < bits.item(order):
         code, unary, widths = rice_order, buckets + 1, np.full(count, rice_order)

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -30,8 +32,8 @@ class Selector(ABC):
         """The code of the kept positions, those positions, and their values. Raises NonFiniteError."""
 
     @abstractmethod
-    def read(self, reader: Reader) -> Integers:
-        """The positions that `select` coded."""
+    def read(self, reader: Reader) -> Callable[[], Integers]:
+        """Checks what `select` wrote. Call the result for the positions, once all else is checked."""
 
 
 class TopK(Selector):
@@ -59,11 +61,11 @@ class TopK(Selector):
             return largest(array, self._count)
         return np.concatenate([largest(array[at : at + size], k) + at for at, size, k in self._blocks])
 
-    def read(self, reader: Reader) -> Integers:
+    def read(self, reader: Reader) -> Callable[[], Integers]:
         positions = read_positions(reader, self._count, self._size)
         if len(self.sizes) > 1 and (positions.searchsorted(self._inner_starts) != self._kept_before).any():
             raise PeerError("the payload does not hold each tensor's share of the positions")
-        return positions
+        return lambda: positions
 
 
 class RandK(Selector):
@@ -76,8 +78,8 @@ class RandK(Selector):
         values = vector.numpy()[positions] if vector.is_cpu else vector[positions].numpy(force=True)
         return seed.to_bytes(4, "little"), positions, values
 
-    def read(self, reader: Reader) -> Integers:
-        return self._draw(int.from_bytes(reader.take(4), "little"))
+    def read(self, reader: Reader) -> Callable[[], Integers]:
+        return partial(self._draw, int.from_bytes(reader.take(4), "little"))
 
     def _draw(self, seed: int) -> Integers:
         choice = np.random.default_rng(seed).choice

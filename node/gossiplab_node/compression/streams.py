@@ -60,11 +60,11 @@ class Reader:
         for shift in range(0, 35, 7):
             byte = self.take(1)[0]
             count |= (byte & 127) << shift
-            if byte < 128 and count <= most:
-                return count
             if byte < 128:
                 break
-        raise PeerError(f"the payload gives a count above its limit of {most}")
+        if byte >= 128 or count > most:
+            raise PeerError(f"the payload gives a count above its limit of {most}")
+        return count
 
     def flags(self, count: int) -> Flags:
         data = np.frombuffer(self.take((count + 7) >> 3), np.uint8)
