@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from gossiplab_node.config.algorithm import DEFAULTS
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology.graph import QUICK_DENSE_NODES, Graph
 from gossiplab_node.topology.kinds import torus_sides
@@ -74,11 +75,10 @@ NEEDS: dict[str, tuple[Need, ...]] = {
 
 def check_suitable(algorithm_name: str, graph: Graph) -> list[str]:
     """Raises InputError if the algorithm cannot work on `graph`. Returns what the user should know first."""
+    if lack := _lack(algorithm_name, graph):
+        raise InputError(f"{algorithm_name} cannot run on the topology {graph.name}: {lack}")
     if algorithm_name == "local":
         return []
-    for need in (_connected, *NEEDS.get(algorithm_name, ())):
-        if lack := need(graph):
-            raise InputError(f"{algorithm_name} cannot run on the topology {graph.name}: {lack}")
     notices = []
     if graph.config.kind == "torus" and graph.nodes > 3 and torus_sides(graph.nodes)[0] == 1:
         notices.append(f"{graph.nodes} is prime, so this torus has one row and is a ring.")
@@ -87,20 +87,31 @@ def check_suitable(algorithm_name: str, graph: Graph) -> list[str]:
     return notices
 
 
+def suitable_algorithms(graph: Graph) -> list[str]:
+    return [name for name in DEFAULTS if not _lack(name, graph)]
+
+
+def _lack(algorithm_name: str, graph: Graph) -> str | None:
+    needs = () if algorithm_name == "local" else (_connected, *NEEDS.get(algorithm_name, ()))
+    return next(filter(None, (need(graph) for need in needs)), None)
+
+
 def _describe_bias(graph: Graph) -> str:
+    bias = "averaging favours some nodes' data, which push_sum would not"
     if unheard := _unheard(graph):
-        notice = f"On {graph.name}, the data of {_name_nodes(unheard)} cannot reach all the other nodes."
-    else:
-        notice = f"On {graph.name}, averaging favours some nodes' data; push_sum would weigh all alike."
-    if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
-        return notice
-    return f"{notice} Influence after repeated averaging: {describe_influence(graph)}."
+        bias = f"the data of {_name_nodes(unheard)} cannot reach all the other nodes"
+    return (
+        f"On {graph.name} with {graph.nodes} nodes, {bias}. "
+        f"Influence after repeated averaging: {describe_influence(graph)}."
+    )
 
 
 def describe_influence(graph: Graph, most: int = 12) -> str:
     """Such as `node 0 100%, all others 0%`."""
     if graph.keeps_mean():
         return f"every node {100 / graph.nodes:.3g}%"
+    if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
+        return f"uneven (not computed above {QUICK_DENSE_NODES:,} nodes)"
     ranked = sorted(enumerate(graph.influence().round(12)), key=lambda entry: -entry[1])
     shown = [f"node {node} {100 * share:.3g}%" for node, share in ranked[:most] if share > 0]
     if rest := ranked[len(shown) :]:

@@ -7,8 +7,8 @@ from gossiplab.loading.experiment import (
     Overrides,
     Point,
     load_experiment,
+    load_graph,
     load_sweep,
-    load_topology,
 )
 
 __all__ = [
@@ -18,6 +18,6 @@ __all__ = [
     "Point",
     "dump_experiment",
     "load_experiment",
+    "load_graph",
     "load_sweep",
-    "load_topology",
 ]

@@ -15,9 +15,8 @@ from gossiplab.loading.sweep import Sweep
 from gossiplab.loading.validation import validate, where
 from gossiplab_node.config.experiment import MAX_NODES, Experiment
 from gossiplab_node.config.section import spelling
-from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.errors import InputError
-from gossiplab_node.topology import build_graph
+from gossiplab_node.topology import Graph, build_graph
 from gossiplab_node.topology.suitability import check_suitable
 
 Config = str | Path | Mapping[str, Any]
@@ -74,18 +73,20 @@ def load_sweep(config: Config, overrides: Overrides = ()) -> list[Point]:
     return list(points.values())
 
 
-def load_topology(reference: str | Path) -> TopologyConfig:
-    """A shipped topology, or the file at a path from the current folder."""
-    return validate(TopologyConfig, Topologies().inline(Entry(str(reference), Origin("", Path.cwd()))))
+def load_graph(reference: str | Path, nodes: int | None = None, seed: int = 0) -> Graph:
+    """The graph of a shipped topology, or of the file at a path from the current folder."""
+    given = {"topology": reference, "nodes": nodes, "seed": seed, "algorithm": "local"}
+    experiment = _File(given, (), source="").load([]).experiment
+    return build_graph(experiment.topology, experiment.nodes, experiment.seed)
 
 
 class _File:
-    def __init__(self, config: Config, overrides: Overrides) -> None:
+    def __init__(self, config: Config, overrides: Overrides, source: str = "the experiment") -> None:
         if isinstance(config, str | os.PathLike):
             path = find_file(os.fspath(config), Path(), "configs")
             self.name, document = path.stem, read_mapping(path, "nodes: 8")
         else:
-            self.name, document = "experiment", Entry.of(config, Origin("the experiment", Path.cwd()))
+            self.name, document = "experiment", Entry.of(config, Origin(source, Path.cwd()))
         keys = dict(document.value)
         section = keys.pop(next((key for key in keys if spelling(key) == "sweep"), "sweep"), None)
         self.tree = clean(Entry(keys, document.origin), Experiment)
@@ -108,7 +109,7 @@ class _File:
             notices = self._notices + self._check_graph(experiment)
         except InputError as error:
             involved = [find(tree, key) for key in (("topology",), ("nodes",), ("algorithm", "name"))]
-            raise InputError(f"{where(*filter(None, involved)) or tree.origin}: {error}") from None
+            raise Origin(where(*filter(None, involved)), Path()).error(str(error)) from None
         read = dict(experiment.algorithm)
         if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
             keys = ", ".join(f"algorithm.{key}" for key in dropped)

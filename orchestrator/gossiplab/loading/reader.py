@@ -200,7 +200,6 @@ def _scalar(text: str, origin: Origin, *, quoted: bool) -> Entry:
 
 
 def decimal_advice(typed: str) -> str:
-    return (
-        f"write a decimal with a point ({typed.replace(',', '.', 1)}), thousands with no comma, "
-        "and a space after each comma of a list"
-    )
+    as_list = f"a list as [{typed.replace(',', ', ')}]"
+    point = f" ({typed.replace(',', '.')})" if typed.count(",") == 1 else ""
+    return f"write a decimal with a point{point}, thousands with no comma, and {as_list}"

@@ -55,13 +55,13 @@ def where(*entries: Entry) -> str:
     for entry in entries:
         for origin in entry.origins():
             places.setdefault(origin.source, str(origin))
-    return " with ".join(places.values())
+    return " with ".join(filter(None, places.values()))
 
 
 def _cause(error: Any, entry: Entry) -> str:
     typed = entry.text or str(entry.plain())
     if isinstance(entry.value, str) and re.fullmatch(r"[-+]?\d[\d.]*(,\d+)+\s*[\w%/-]*", typed):
-        return f"`{typed}` is not one number; {decimal_advice(typed)} in brackets"
+        return f"`{typed}` is not one number; {decimal_advice(typed)}"
     if error["type"] == "missing":
         return f"needs `{error['loc'][-1]}`"
     if need := _NEEDS.get(error["type"]):

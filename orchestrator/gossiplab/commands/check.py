@@ -1,0 +1,30 @@
+"""`gossiplab check`."""
+
+from typing import Annotated
+
+import typer
+
+_MOST_RUNS_SHOWN = 50
+
+
+def check(
+    config: Annotated[str, typer.Argument(help="An experiment file, or the name of a shipped one.")],
+    overrides: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as train.steps=100.")
+    ] = None,
+) -> None:
+    """Validate an experiment or a sweep, and print what would run."""
+    from gossiplab.loading import dump_experiment, load_sweep
+
+    points = load_sweep(config, overrides or ())
+    is_sweep = any(point.keys for point in points)
+    if is_sweep:
+        typer.echo("# The first run:")
+    typer.echo(dump_experiment(points[0].loaded.experiment))
+    for point in points[:_MOST_RUNS_SHOWN] if is_sweep else ():
+        typer.echo("# " + " ".join(f"{key}={value}" for key, value in point.keys.items()))
+    if len(points) > _MOST_RUNS_SHOWN:
+        typer.echo(f"# and {len(points) - _MOST_RUNS_SHOWN:,} more")
+    for notice in dict.fromkeys(notice for point in points for notice in point.loaded.notices):
+        typer.echo(f"# Note: {notice}")
+    typer.echo(f"# {points[0].loaded.name} is valid: {len(points):,} run{'s' * (len(points) > 1)}.")
