@@ -13,6 +13,7 @@ from grafana_foundation_sdk.models.dashboard import (
     DashboardCursorSync,
     DataTransformerConfig,
     DynamicConfigValue,
+    FieldColorModeId,
     ValueMap,
     ValueMappingResult,
     VariableOption,
@@ -23,6 +24,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = DataSourceRef(type_val="prometheus", uid="gossiplab-prometheus")
 RUN = 'run=~"$run"'
+ALL_RUNS = "(?s).+"
 DEFAULT_LINES = "64"
 
 
@@ -220,6 +222,7 @@ def health_panel() -> statetimeline.Panel:
         .height(9)
         .per_page(16)
         .merge_values(True)
+        .color_scheme(dashboard.FieldColor().mode(FieldColorModeId.FIXED))  # thresholds would hide the names
         .mappings([ValueMap(names)])
         .with_target(query(HEALTH).range().legend_format(WORKER))
     )
@@ -253,7 +256,7 @@ def grafana_dashboard() -> str:
         .sort(VariableSort.ALPHABETICAL_ASC)
         .multi(True)
         .include_all(True)
-        .all_value(".+")
+        .all_value(ALL_RUNS)
         .current(VariableOption(text="All", value="$__all"))
     )
     lines = (
@@ -278,14 +281,17 @@ def grafana_dashboard() -> str:
         for chart in charts:
             board.with_panel(chart_panel(chart))
     board.with_panel(health_panel())
-    return json.dumps(board.build(), cls=JSONEncoder, indent=1, sort_keys=True) + "\n"
+    model = board.build()
+    for number, panel in enumerate(model.panels or (), start=1):
+        panel.id_val = number
+    return json.dumps(model, cls=JSONEncoder, indent=1, sort_keys=True) + "\n"
 
 
 def prometheus_page() -> str:
     """Leads to Prometheus's own graphs, whose address is too long to print."""
-    parameters = {}
+    parameters: dict[str, str] = {}
     for index, (title, expression) in enumerate(WITHOUT_GRAFANA):
-        for variable, value in {"$run": ".+", "$lines": DEFAULT_LINES, "$__range": "15m"}.items():
+        for variable, value in {"$run": ALL_RUNS, "$lines": DEFAULT_LINES, "$__range": "15m"}.items():
             expression = expression.replace(variable, value)
         graph = {"expr": f"# {title}\n{expression}", "tab": "0", "range_input": "15m"}
         parameters |= {f"g{index}.{key}": value for key, value in graph.items()}
