@@ -30,7 +30,8 @@ _Dumper.add_representer(list, _represent_list)
 
 def dump_experiment(experiment: Experiment) -> str:
     """A run folder's config.yaml."""
-    return yaml.dump(experiment.dump(), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    text = yaml.dump(experiment.dump(), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return text.replace("\N{NO-BREAK SPACE}", "\\_")  # escaped, or the reader would take it for a space
 
 
 def dump_inline(value: Any) -> str:

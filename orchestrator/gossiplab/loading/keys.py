@@ -79,7 +79,10 @@ def _explain_unknown(typed: str, word: str, section: SectionType) -> str:
 
 
 def clean(entry: Entry, section: SectionType | None, above: Key = ()) -> Entry:
-    """`entry` with clean keys, dotted keys nested, and the keys that were left empty dropped."""
+    """`entry` with clean keys, dotted keys nested, and nulls dropped."""
+    is_blank = entry.value is None and entry.text == ""
+    if is_blank and section_at(above[:-1]) and (section is None or section.shorthand):
+        raise entry.origin.error("has no value; give one, or remove the key for its default", above)
     if above[-1:] == ("name",) and section_at(above[:-1]):
         return entry.as_text()
     if section is None:

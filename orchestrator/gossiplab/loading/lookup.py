@@ -62,9 +62,9 @@ class Topologies:
                 raise name.origin.error(str(error), ["topology"]) from None
             self._files[place] = _read_topology(path)
         file = self._files[place]
-        # A fault in a shipped topology lies in how it is used.
-        origin = topology.origin if file.origin.folder == SHIPPED / "topologies" else file.origin
-        return Entry(file.value | given, origin)
+        if file.origin.folder == SHIPPED / "topologies":  # a fault can lie only in how it is used
+            file = Entry.of(file.plain(), name.origin)
+        return Entry(file.value | given, file.origin)
 
 
 def _read_topology(path: Path) -> Entry:

@@ -15,6 +15,7 @@ from gossiplab.loading.entry import MAX_DEPTH, Entry, Origin
 
 MAX_FILE_BYTES = 2 * 2**20
 MAX_ALIASED_VALUES = 100_000
+MAX_VALUE_LENGTH = 4096
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -74,8 +75,12 @@ def _explain_syntax(error: yaml.MarkedYAMLError, lines: list[str], origin: Origi
     number = min(mark.line, len(lines) - 1) if mark else 0
     if re.match(r" *\t", lines[number]):
         cause = "tabs and spaces are mixed in the indentation; use spaces"
+    elif lines[number].startswith("```"):
+        cause = "this is a Markdown fence; remove it"
     elif "escape" in problem or "hexdecimal" in problem:
         cause = "a backslash inside double quotes starts an escape; use / or single quotes"
+    elif "nesting" in problem:
+        cause = f"nested more than {MAX_DEPTH} deep"
     elif "flow" in context:
         cause = "a comma or a closing bracket is missing"
     elif "quoted" in context:
@@ -119,7 +124,7 @@ class _Builder:
     def _entry(self, event: Any, depth: int) -> Entry:
         origin = self._at(event)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, depth, origin)
+            return self._alias(str(event.anchor), depth, origin)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise origin.error(f"tags such as `{event.tag}` are not read; write the plain value")
         values, deepest = self._values, self._deepest
@@ -152,19 +157,13 @@ class _Builder:
             yield event
 
     def _sequence(self, depth: int, origin: Origin) -> Entry:
-        items, groups, end = [], [], None
+        items, typed, end = [], [], -2
         for event in self._children():
             items.append(item := self._entry(event, depth + 1))
-            if end is not None and event.start_mark.index == end + 1:
-                groups[-1] += f",{item.text}"
-            else:
-                groups.append(str(item.text))
+            typed += ["," if event.start_mark.index == end + 1 else " ", item.text or "?"]
             end = event.end_mark.index
-        pairs = [group for group in groups if re.fullmatch(r"\d+,\d+%?", group)]
-        if pairs and len(groups) > 1 and all(group.count(",") < 2 for group in groups):
-            raise origin.error(f"`{pairs[0]}` could be one number or two; {decimal_advice(pairs[0])}")
-        if padded := re.search(r"\b\d+,0\d+\b", " ".join(groups)):
-            raise origin.error(f"`{padded[0]}` could be one number or two; {decimal_advice(padded[0])}")
+        if doubtful := _decimal_comma("".join(typed).split()):
+            raise origin.error(f"`{doubtful}` could be one number or two; {decimal_advice(doubtful)}")
         return Entry(items, origin)
 
     def _mapping(self, depth: int, origin: Origin) -> Entry:
@@ -193,7 +192,16 @@ class _Builder:
         return Entry(merged | items, origin)
 
 
+def _decimal_comma(groups: list[str]) -> str | None:
+    """In a list split at its spaces, the `0,1` of `[0,1, 0,2]` or a `0,05`; not `[0,1]` or `[1,2,3]`."""
+    is_spaced = len(groups) > 1 and all(group.count(",") < 2 for group in groups)
+    pattern = r"\d+,\d+%?" if is_spaced else r"\d+,0\d+%?"
+    return next((group for group in groups if re.fullmatch(pattern, group)), None)
+
+
 def _scalar(text: str, origin: Origin, *, quoted: bool) -> Entry:
+    if len(text) > MAX_VALUE_LENGTH:
+        raise origin.error(f"a value is longer than the limit of {MAX_VALUE_LENGTH:,} characters")
     if not quoted and (curly := re.fullmatch("[“‘„](.*)[”’“]", text)):
         return Entry(curly[1], origin, text)
     return Entry(text if quoted else read_scalar(text), origin, text)
