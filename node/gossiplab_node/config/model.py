@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, ClassVar
 
+from pydantic import Field
+
 from gossiplab_node.config.section import Section, one_of
 
 DENSE_MODELS = ("softmax", "mlp")
@@ -16,5 +18,5 @@ class ModelConfig(Section):
 
     name: Annotated[str, one_of(*MODELS, plugin=True)] = "mlp"
     """`my.py:build` is called as `build(input_shape, classes)` and returns a `torch.nn.Module`."""
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     """More keyword arguments for that call, such as `hidden: [256, 128]` for `mlp`."""

@@ -1,6 +1,6 @@
 """The folder that holds a prepared data set: four .npy arrays and a description.
 
-Inputs with three axes are images, and are stored as (height, width, channels), which is torch's channels_last.
+Inputs with three axes are images, stored as (height, width, channels), which is torch's channels_last.
 `x_train` is float32, or uint8 pixels that `Description.affine` standardizes. `x_test` is always float32 and
 ready for a model, so that evaluation reads it in place. Labels are int64.
 """

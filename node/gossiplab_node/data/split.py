@@ -84,7 +84,7 @@ def _draw_slices(by_label: Indices, per_node: int, nodes: int, random: np.random
     """The "pathological" split of McMahan et al. (2017)."""
     if nodes * per_node > len(by_label):
         raise InputError(
-            f"{len(by_label)} training samples cannot be cut into {per_node} slices for each of {nodes} nodes; "
+            f"{len(by_label)} training samples are too few for {per_node} slices on each of {nodes} nodes; "
             "lower `data.partition.per_node` or `nodes`"
         )
     slices = np.array_split(by_label, nodes * per_node)

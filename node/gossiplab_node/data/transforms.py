@@ -1,7 +1,7 @@
 """The `transforms` partition's image transformations: a fixed one for each node.
 
-They act on standardized images, so brightness is in standard deviations. All are mild enough to keep the label
-of a digit or a photograph, so none mirrors or inverts.
+They act on standardized images, so brightness is in standard deviations. All are mild enough to keep the
+label of a digit or a photograph, so none mirrors or inverts.
 """
 
 import math

@@ -68,7 +68,7 @@ _MOBILENET_STAGES = (
 
 
 def mobilenetv2(input_shape: tuple[int, ...], classes: int) -> nn.Module:
-    """MobileNetV2 (Sandler et al., 2018) as it is commonly adapted to CIFAR, which is what Masci (2024) counts.
+    """MobileNetV2 (Sandler et al., 2018) as commonly adapted to CIFAR, whose weights Masci (2024) counts.
 
     The stem and the second stage keep the resolution, every block expands, and every block of stride 1 has a
     shortcut.

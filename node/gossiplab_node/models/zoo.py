@@ -1,7 +1,7 @@
 """Builds the model that an experiment names.
 
-A builder is called as `build(input_shape, classes, **options)`. No `forward` in the zoo knows a layer's width,
-so channels can be removed from any of them.
+A builder is called as `build(input_shape, classes, **options)`. No `forward` in the zoo knows a layer's
+width, so channels can be removed from any of them.
 """
 
 import inspect
@@ -61,7 +61,7 @@ def _require_images(name: str, shape: tuple[int, ...]) -> None:
     else:
         return
     raise InputError(
-        f"{name} needs images of shape (channels, height, width), but the samples have shape {shape}; {advice}"
+        f"{name} needs images of shape (channels, height, width), but samples have shape {shape}; {advice}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Checks a data set's four arrays, and writes them in the form that `gossiplab_node.data.prepared` describes."""
+"""Checks a data set's four arrays, and writes them as `gossiplab_node.data.prepared` describes."""
 
 import hashlib
 from collections.abc import Mapping

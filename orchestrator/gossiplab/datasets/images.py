@@ -34,7 +34,7 @@ Samples = list[tuple[Path, int]]
 
 @dataclass(frozen=True)
 class ImageFolder:
-    """Classes are numbered in the order of their names. Hidden files and those of other types are passed over."""
+    """Classes are numbered in order of name. Hidden files and files of other types are passed over."""
 
     root: Path
     train: Samples
@@ -44,6 +44,9 @@ class ImageFolder:
     def scan(cls, root: Path) -> Self:
         parts = {folder.name.lower(): folder for folder in _folders(root)}
         train_folder = parts.get("train") or parts.get("training")
+        test_folder = next((parts[name] for name in _TEST_NAMES if name in parts), None)
+        if train_folder and not test_folder and not _folders(train_folder):
+            train_folder = None  # It is a class, as beside `bus` and `car`.
         classes = _classes(train_folder or root)
         if len(classes) < 2:
             raise InputError(f"{train_folder or root} needs at least two folders of images. {_LAYOUT}")
@@ -56,7 +59,6 @@ class ImageFolder:
             return cls(
                 root, [sample for sample in _numbered(classes, list(classes)) if sample not in held_out], test
             )
-        test_folder = next((parts[name] for name in _TEST_NAMES if name in parts), None)
         if not test_folder or not (test_classes := _classes(test_folder)):
             raise InputError(f"{root} has training images but no test images in class folders. {_LAYOUT}")
         if unknown := [name for name in test_classes if name not in classes]:

@@ -34,7 +34,7 @@ class Published(Protocol):
 
 
 class Digits:
-    """The UCI handwritten digits that scikit-learn embeds. Every fifth sample of each class is for testing."""
+    """The UCI handwritten digits in scikit-learn. Every fifth sample of each class is for testing."""
 
     summary = "1,442 + 355 images of 1x8x8, 10 classes"
 

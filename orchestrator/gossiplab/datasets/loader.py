@@ -1,0 +1,95 @@
+"""Calls a user's `my_data.py:load`, as `python -m gossiplab.datasets.loader REFERENCE OUT`.
+
+It notes which files the function reads, since an edit to those changes the data too. That needs a process of
+its own: in a notebook, modules that are already imported would hide both their reads and their edits.
+"""
+
+import json
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gossiplab.datasets.arrays import Arrays
+from gossiplab.datasets.own import Stamps, stamp
+from gossiplab_node.data.prepared import ARRAYS
+from gossiplab_node.errors import InputError
+from gossiplab_node.plugins import load_plugin, split_plugin
+
+_NATIVE = {".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensors", ".sqlite", ".db"}
+"""Native code opens these without Python's knowledge, so any beside the user's file counts as read."""
+
+_NOT_DATA = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "/proc", "/sys", "/dev")
+
+
+def main(reference: str, out: Path) -> None:
+    outcome: dict[str, Any]
+    try:
+        given, stamps = _call(reference)
+        np.savez(out / "arrays.npz", **vars(Arrays.checked(given, reference)))
+        outcome = {"stamps": stamps}
+    except InputError as error:
+        outcome = {"error": str(error)}
+    (out / "outcome.json").write_text(json.dumps(outcome))
+
+
+def _call(reference: str) -> tuple[Mapping[str, Any], Stamps]:
+    file, _ = split_plugin(reference)
+    read = {str(path) for path in file.parent.iterdir() if path.suffix in _NATIVE}
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
+            return
+        # An import lists every folder on the path, and those change for reasons of their own.
+        if event == "open" or not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+            read.add(str(Path(os.fsdecode(arguments[0] or ".")).absolute()))
+
+    sys.addaudithook(note)
+    try:
+        given = _name_arrays(load_plugin(reference)(), reference)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(file)]
+        place = f" at line {lines[-1]}" if lines else ""
+        hint = f" (it runs in {file.parent})" if isinstance(error, FileNotFoundError) else ""
+        raise InputError(f"{reference} failed{place}: {type(error).__name__}: {error}{hint}") from None
+    # A module that came from its cached bytecode was never opened.
+    sources = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    read.update(source for source in sources if isinstance(source, str) and source.startswith("/"))
+    ours = (*_NOT_DATA, *(sys.modules[name].__path__[0] for name in ("gossiplab", "gossiplab_node")))
+    skipped = tuple(f"{folder}/" for folder in ours)
+    watched = [path for path in read if not path.startswith(skipped) and "__pycache__" not in path]
+    return given, {path: stamp(path) for path in [str(file), *watched]}
+
+
+def _name_arrays(returned: Any, reference: str) -> Mapping[str, Any]:
+    match returned:
+        case Mapping():
+            return returned
+        case (_, _, _, _):
+            return dict(zip(ARRAYS, returned, strict=True))
+        case (train, test) if not hasattr(train, "shape"):
+            return dict(zip(ARRAYS, (*_columns(train), *_columns(test)), strict=True))
+    found = f"{len(returned)} values" if isinstance(returned, tuple | list) else type(returned).__name__
+    raise InputError(
+        f"{reference} returned {found}. It must return {', '.join(ARRAYS)} as a tuple or a dict, "
+        "or two torch data sets (train, test)"
+    )
+
+
+def _columns(part: Any) -> tuple[Any, Any]:
+    """Inputs and labels, from a pair of them, as Keras gives, or from a data set of such pairs."""
+    if isinstance(part, tuple) and len(part) == 2:
+        return part
+    samples = [part[index] for index in range(len(part))]
+    return [np.asarray(sample[0]) for sample in samples], [np.asarray(sample[1]) for sample in samples]
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
