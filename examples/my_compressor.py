@@ -18,5 +18,5 @@ class Int8(Codec):
         return struct.pack("<f", largest) + codes.numpy(force=True).tobytes()
 
     def decode(self, payload: bytes, count: int) -> np.ndarray:
-        (largest,) = struct.unpack_from("<f", payload)
+        largest: float = struct.unpack_from("<f", payload)[0]
         return np.frombuffer(payload, np.int8, offset=4) / 127 * largest

@@ -6,7 +6,9 @@ from pydantic import ValidationError
 
 from gossiplab_node.compression import NonFiniteError, build_compressor
 from gossiplab_node.config.compression import CompressorConfig
+from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.errors import PeerError
+from gossiplab_node.models import build_model
 
 
 def build(sizes, **keys):
@@ -122,3 +124,16 @@ def test_positions_are_exact_beyond_what_float32_counts():
     compressor = build([size], name="topk", ratio=4 / size)
     compressor.decode(compressor.encode(vector)).add_to(vector, -1)
     assert vector.count_nonzero() == 0
+
+
+@pytest.mark.parametrize(("scope", "most"), [("model", 9.3), ("tensor", 10)])
+def test_bits_for_a_kept_entry_of_resnet20(scope, most):
+    weights = list(build_model(ModelConfig(name="resnet20"), (3, 32, 32), 10).parameters())
+    compressor = build_compressor(CompressorConfig(scope=scope), [weight.shape for weight in weights])
+    for vector in (torch.randn(compressor.size), torch.cat([weight.flatten() for weight in weights])):
+        assert 8 * len(compressor.encode(vector)) / apply(compressor, vector).count_nonzero() <= most
+
+
+def test_topk_of_a_whole_long_vector_is_exact():
+    vector = torch.randn(2**20)
+    assert torch.equal(apply(build([2**20], name="topk", ratio=1), vector), vector)

@@ -34,7 +34,7 @@ def _largest(magnitudes: NDArray[np.int32], count: int) -> Integers:
     ordered = magnitudes.copy()
     ordered.partition(-count)
     threshold = ordered[-count]
-    positions = (magnitudes >= threshold).nonzero()[0]
+    positions: Integers = (magnitudes >= threshold).nonzero()[0]
     if surplus := len(positions) - count:
         return np.delete(positions, (magnitudes[positions] == threshold).nonzero()[0][-surplus:])
     return positions

@@ -54,7 +54,7 @@ class Exact(Quantizer):
         self.contraction = np.ones(len(counts))
 
     def pack(self, values: Floats | Tensor) -> Payload:
-        return pack_floats(values) if isinstance(values, Tensor) else values.tobytes()
+        return pack_floats(torch.as_tensor(values))
 
     def read(self, reader: Reader) -> Floats:
         values = np.frombuffer(reader.take(4 * self._count), "<f4")
@@ -77,7 +77,8 @@ class Sign(Quantizer):
         else:
             sums = np.add.reduceat(np.abs(values), self._starts, dtype=np.float64)
             signs = pack_flags(values < 0)
-        return (sums / self._counts).astype("<f4").tobytes() + signs
+        scales: Floats = (sums / self._counts).astype("<f4")
+        return scales.tobytes() + signs
 
     def read(self, reader: Reader) -> Floats:
         scales, negative = self._read_scales(reader), reader.flags(self._count)

@@ -86,7 +86,8 @@ class Reader:
         starts = ends - widths
         # The 64-bit word that starts at each byte: every field lies within one.
         words: Integers = np.ndarray(len(data) + 1, "<i8", bytes(data) + bytes(8), 0, (1,))
-        return (words[starts >> 3] >> (starts & 7)) & _MASKS[widths]
+        values: Integers = words[starts >> 3] >> (starts & 7) & _MASKS[widths]
+        return values
 
 
 _MASKS = (1 << np.arange(33)) - 1
