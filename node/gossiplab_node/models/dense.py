@@ -32,4 +32,7 @@ def mlp(
 
 def dense_layers(*widths: int) -> list[nn.Module]:
     """Linear layers with a ReLU between each two."""
-    return [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))][:-1]
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
+    return layers[:-1]
