@@ -23,6 +23,7 @@ METRICS_PORT = 9100
 USER_LABEL = "gossiplab.workers.user"
 PROJECT_LABEL = "gossiplab.workers.project"
 STAGE_LABEL = "gossiplab.workers.stage"
+FOLDER_LABEL = "gossiplab.workers.folder"
 
 _RUN = RunFolder(Path("/run/gossiplab/folder"))
 _DATA = Path("/run/gossiplab/data")
@@ -46,7 +47,7 @@ def service_name(worker: int) -> str:
 
 
 def write_project(job: Job, host: Host, stage: Path) -> Path:
-    """Writes the plan into the run folder, and the keys and the compose file, which it returns, to `stage`."""
+    """Writes the plan to the run folder, and the keys and the compose file, which it returns, to `stage`."""
     plan = Plan(
         experiment=job.experiment,
         name=job.name,
@@ -71,7 +72,12 @@ def write_project(job: Job, host: Host, stage: Path) -> Path:
         volumes.append(_mount(host.readable(source, private / "inputs" / str(number)), target))
 
     project = project_name(job.folder)
-    labels = {USER_LABEL: str(os.getuid()), PROJECT_LABEL: project, STAGE_LABEL: _literal(stage.resolve())}
+    labels = {
+        USER_LABEL: str(os.getuid()),
+        PROJECT_LABEL: project,
+        STAGE_LABEL: _literal(stage.resolve()),
+        FOLDER_LABEL: _literal(job.folder.path.resolve()),
+    }
     shared = _shared_settings(plan, host) | {"labels": labels}
     graph = build_graph(job.experiment.topology, job.experiment.nodes, job.experiment.seed)
     services = {}

@@ -84,9 +84,7 @@ def _why_no_image(client: docker.DockerClient, name: str) -> str | None:
         try:
             client.images.get_registry_data(name)
         except ENGINE_ERRORS:
-            return (
-                f"Docker has no image {name} and cannot pull it (`make offline-images` builds a base image)"
-            )
+            return f"Docker has no image {name} and cannot pull it (`make offline-images` builds a base)"
     return None
 
 

@@ -39,10 +39,6 @@ class Host:
         if self.user[0] == UNPRIVILEGED:
             _chown(path, *self.user)
 
-    def take_back(self, path: Path) -> None:
-        if self.user[0] == UNPRIVILEGED:
-            _chown(path, os.getuid(), os.getgid())
-
     def readable(self, path: Path, spare: Path) -> Path:
         """`path` or, if the containers may not read it, their own copy of it at `spare`."""
         if self.user[0] != UNPRIVILEGED or all(map(_open_to_all, _tree(path))):
@@ -51,6 +47,12 @@ class Host:
         (shutil.copytree if path.is_dir() else shutil.copy)(path, spare)
         self.lend(spare)
         return spare
+
+
+def take_back(path: Path) -> None:
+    """Undoes `Host.lend`."""
+    if os.getuid() == 0 and path.exists() and path.stat().st_uid == UNPRIVILEGED:
+        _chown(path, os.getuid(), os.getgid())
 
 
 def has_gpu(info: dict[str, Any]) -> bool:

@@ -10,8 +10,9 @@ from pathlib import Path
 import docker
 from docker.errors import APIError, NotFound
 
-from gossiplab.runtimes.docker.compose import PROJECT_LABEL, STAGE_LABEL, USER_LABEL
+from gossiplab.runtimes.docker.compose import FOLDER_LABEL, PROJECT_LABEL, STAGE_LABEL, USER_LABEL
 from gossiplab.runtimes.docker.engine import engine, explained
+from gossiplab.runtimes.docker.host import take_back
 
 _STAGE_PREFIX = "gossiplab-stage-"
 _CONFLICT = 409
@@ -39,9 +40,11 @@ def _remove(client: docker.DockerClient, label: str) -> int:
         networks = client.api.networks(filters={"label": label})
         for network in networks:
             _remove_network(client, network["Id"])
-    for stage in {Path(owner["Labels"][STAGE_LABEL]) for owner in containers + networks}:
-        if stage.name.startswith(_STAGE_PREFIX):  # a rendered project's folder is the user's to keep
+    labels = (owner["Labels"] for owner in containers + networks)
+    for stage, folder in {(Path(each[STAGE_LABEL]), Path(each[FOLDER_LABEL])) for each in labels}:
+        if stage.name.startswith(_STAGE_PREFIX):  # a rendered project stays as it is, to be started again
             shutil.rmtree(stage, ignore_errors=True)
+            take_back(folder)
     return len(containers)
 
 

@@ -9,7 +9,7 @@ import docker
 
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, project_name, service_name, write_project
 from gossiplab.runtimes.docker.engine import compose_command, engine, explained, why_unavailable
-from gossiplab.runtimes.docker.host import Host, has_gpu
+from gossiplab.runtimes.docker.host import Host, has_gpu, take_back
 from gossiplab.runtimes.docker.image import ensure_image
 from gossiplab.runtimes.docker.removal import new_stage, remove_project
 from gossiplab.runtimes.runtime import Exit, Job
@@ -76,7 +76,7 @@ class Containers:
             remove_project(self._client, self._project)
         finally:
             shutil.rmtree(self._stage, ignore_errors=True)
-            self._host.take_back(self._job.folder.path)
+            take_back(self._job.folder.path)
 
     def _poll(self) -> None:
         running = self._client.api.containers(filters={"label": f"{PROJECT_LABEL}={self._project}"})

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gossiplab.runtimes.docker.host import UNPRIVILEGED, Host
+from gossiplab.runtimes.docker.host import UNPRIVILEGED, Host, take_back
 
 
 @pytest.mark.parametrize(
@@ -30,5 +30,5 @@ def test_root_lends_a_folder_but_not_what_it_links_to(tmp_path):
     assert host.readable(secret, tmp_path / "copy").stat().st_uid == UNPRIVILEGED
     assert secret.stat().st_uid == 0
 
-    host.take_back(folder)
+    take_back(folder)
     assert (folder / "result").stat().st_uid == 0
