@@ -9,9 +9,9 @@ steers a cut-off on that rank by the error in the share s of silent rounds:
     silent = rank < cutoff
     cutoff += GAIN · (s − silent)
 
-A rank has no scale. Since it lies in [0, 1], the cut-off stays within GAIN of that range, so over any T rounds
-the silent ones number s·T ± (1/GAIN + 1), whatever the drift does. When the drift only rises or only falls,
-they are evenly spaced.
+A rank has no scale. Since it lies in [0, 1], the cut-off stays within GAIN of that range, so over any T
+rounds the silent ones number s·T ± (1/GAIN + 1), whatever the drift does. When the drift only rises or only
+falls, they are evenly spaced.
 """
 
 import math
