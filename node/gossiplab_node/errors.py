@@ -11,3 +11,11 @@ class RunError(Exception):
 
 class PeerError(RunError):
     """A peer sent something that the protocol does not allow."""
+
+
+class WorkerLostError(RunError):
+    """A worker died, froze or was cut off. The run can start again from its last checkpoint."""
+
+    def __init__(self, worker: int, how: str) -> None:
+        super().__init__(f"worker {worker} {how}")
+        self.worker, self.how = worker, how

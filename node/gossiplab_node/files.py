@@ -6,6 +6,7 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """With `durable`, the content is on the disk when this returns, and so survives a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with draft.open("wb") as file:

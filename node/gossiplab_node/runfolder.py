@@ -36,12 +36,29 @@ class RunFolder:
     def plan(self) -> Path:
         return self.live / "plan.json"
 
+    @property
+    def lease(self) -> Path:
+        """The supervisor keeps changing this file. Workers leave when it stops."""
+        return self.live / "lease"
+
+    def heartbeat(self, worker: int) -> Path:
+        return self.live / f"heartbeat-{worker}.json"
+
+    def failure(self, worker: int) -> Path:
+        return self.live / f"failure-{worker}.json"
+
     def table(self, name: str) -> Path:
         """`metrics`, `average`, `links` or `classes`."""
         return self.path / f"{name}.csv"
 
     def model(self, node: int) -> Path:
         return self.path / "models" / f"node-{node}.safetensors"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"step-{step}"
+
+    def checkpoint_file(self, step: int, node: int) -> Path:
+        return self.checkpoint(step) / f"node-{node}.safetensors"
 
     def log(self, worker: int) -> Path:
         return self.path / "logs" / f"worker-{worker}.log"

@@ -1,5 +1,6 @@
 """The `algorithm` section."""
 
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo
@@ -19,13 +20,20 @@ class Trigger(Schedule):
     silent: Annotated[Share, Field(lt=1)] = 0.3
     """The share of its rounds in which `adaptive` keeps a node silent."""
 
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "silent" in value:
+            return {"name": "adaptive"} | value
+        return super().expand(value)
+
 
 def _read_consensus_step(value: Any, info: ValidationInfo) -> float | str:
     if isinstance(value, str) and value[:1].isalpha():
         return choose(value, ("auto", "theory"), info)
-    if not isinstance(value, str | int | float) or not 0 < float(value) <= 1:
-        raise ValueError("must be `auto`, `theory`, or a number above 0 and at most 1")
-    return float(value)
+    with suppress(TypeError, ValueError):
+        if 0 < float(value) <= 1:
+            return float(value)
+    raise ValueError("must be `auto`, `theory`, or a number above 0 and at most 1")
 
 
 _COMPRESSED = {"consensus_step": "auto", "compressor": CompressorConfig()}

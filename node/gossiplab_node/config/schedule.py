@@ -65,7 +65,9 @@ class Schedule(Section):
             case "piecewise":
                 value *= self.factor ** bisect.bisect_right(self.milestones, t)
             case "staircase":
-                value += self.increment * (min(t, math.inf if self.until is None else self.until) // self.every)
+                value += self.increment * (
+                    min(t, math.inf if self.until is None else self.until) // self.every
+                )
             case "cosine" if t > self.warmup:
                 value *= (1 + math.cos(math.pi * (t - self.warmup) / (steps / unit - self.warmup))) / 2
         return value * min(1, (step + 1) / (self.warmup * unit)) if self.warmup else value

@@ -33,7 +33,7 @@ class TrainConfig(Section):
     loss: Annotated[str, one_of("cross_entropy", plugin=True)] = "cross_entropy"
     """`my.py:loss` is called as `loss(outputs, labels)` and returns the batch's mean."""
     metrics: Annotated[tuple[Annotated[str, one_of(plugin=True)], ...], AsList] = ()
-    """Each `my.py:name` is called as `name(outputs, labels)` on the whole test set, and adds a column."""
+    """Each `my.py:name` is called as `name(outputs, labels)` on the test set, for a column `test_name`."""
     eval_every: Annotated[int, Field(ge=0)] = 100
     """Steps between evaluations. The last step is always evaluated; with 0, it alone is."""
     eval_average: bool = True

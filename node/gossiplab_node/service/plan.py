@@ -1,10 +1,15 @@
 """What a runtime tells its workers: the experiment, and where everything is."""
 
+import os
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gossiplab_node.config.experiment import Experiment
+
+
+def default_patience() -> float:
+    return float(os.environ.get("GOSSIPLAB_PATIENCE", 10))
 
 
 class Plan(BaseModel, frozen=True):
@@ -28,6 +33,13 @@ class Plan(BaseModel, frozen=True):
     metrics_host: str = "127.0.0.1"
     metrics_port: int = 0
     """0 takes a free port, which the worker gives in its heartbeat."""
+    patience: float = Field(default_factory=default_patience)
+    """Seconds of silence after which a worker counts as lost."""
+
+    @property
+    def start_up_patience(self) -> float:
+        """Many workers may import torch at once, on few cores."""
+        return 30 * self.patience + 5 * self.workers
 
     @property
     def workers(self) -> int:

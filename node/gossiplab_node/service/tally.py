@@ -23,3 +23,12 @@ class Tally:
     """In exchanges, which includes the turns of the worker's other nodes."""
     latest: dict[str, float] = field(default_factory=dict)
     """The last evaluation's figures: `loss`, `accuracy`, and more."""
+
+    @property
+    def bytes_sent(self) -> int:
+        return sum(list(self.sent.values()))  # a copy, since other threads read while links are added
+
+    @property
+    def seconds(self) -> float:
+        """The node's own clock. On virtual links, waits are the modelled ones."""
+        return self.compute_seconds + self.encode_seconds + self.wait_seconds

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+RUNTIME ?= auto
+BIN := .venv/bin
+
+# Only what is given is passed on, so that a file's own topology, nodes and algorithm stand.
+ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
+	--runtime $(RUNTIME) $(if $(OUT),--out "$(OUT)") --dashboard
+
+.PHONY: up down sweep test lint install offline-images proto
+
+up: install
+	@$(BIN)/gossiplab run "$(or $(CONFIG),quickstart)" $(ARGUMENTS)
+
+sweep: install
+	@$(BIN)/gossiplab sweep "$(or $(CONFIG),pruning-quick)" $(ARGUMENTS)
+
+down: install
+	@$(BIN)/gossiplab down
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: install
+	$(BIN)/python proto/generate.py
+
+offline-images:
+	images/build-offline.sh
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gossiplab needs Python 3.11 or later: set PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,12 @@
+# What `make up` runs. Each node holds a few kinds of digit, so that alone it cannot learn them all.
+topology: ring
+nodes: 8
+model: mlp
+data:
+  name: digits
+  partition: {name: dirichlet, alpha: 0.5}
+train:
+  steps: 3000
+  batch_size: 32
+  lr: {name: cosine, scale: 0.1}
+  eval_every: 100

@@ -1,0 +1,91 @@
+"""What an algorithm is: one node's side of a round, written against `Peers`.
+
+The trainer makes `local_steps` optimizer steps and then awaits `communicate`, which changes the node's weights
+in place. An algorithm keeps all that it must remember in `state`, so that a checkpoint can save it, and draws
+from torch's global generator, which is seeded for its node and round.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from gossiplab_node.algorithms.consensus_step import consensus_step
+from gossiplab_node.compression import Compressor, Payload, build_compressor
+from gossiplab_node.config.algorithm import AlgorithmConfig
+from gossiplab_node.seeds import derive_seed
+from gossiplab_node.topology import Graph
+from gossiplab_node.topology.neighbourhood import Neighbourhood
+
+SILENCE = b""
+"""The payload of a node that has nothing to say. Its envelope is still sent, and counted."""
+
+
+class Peers(Protocol):
+    async def exchange(self, send: Mapping[int, Payload], receive: Iterable[int]) -> dict[int, Payload]:
+        """Sends a payload to each node of `send`, and returns the next one from each node of `receive`.
+
+        A payload must not change after it is sent, and must be received in the round in which it was sent.
+        """
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all nodes know before the run, at no cost in traffic."""
+
+    config: AlgorithmConfig
+    graph: Graph
+    seed: int
+    samples: Sequence[int]
+    """The size of each node's shard."""
+    shapes: Sequence[torch.Size]
+    """The tensors that `Algorithm.weights` is made of, in order."""
+    input_shape: tuple[int, ...]
+    steps: int
+    steps_per_epoch: float
+
+    @cached_property
+    def compressor(self) -> Compressor:
+        assert self.config.compressor is not None
+        return build_compressor(self.config.compressor, self.shapes)
+
+    @cached_property
+    def consensus_step(self) -> float:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(self.seed, "consensus_step"))
+            size = sum(shape.numel() for shape in self.shapes)
+            return consensus_step(self.config, self.compressor, self.graph, size)
+
+
+@dataclass(slots=True)
+class Round:
+    index: int
+    """Counts from 0."""
+    step: int
+    """t, the step that was just made; it counts from 0."""
+    lr: float
+    """η at that step."""
+    neighbourhood: Neighbourhood
+    """This node's row of the mixing matrix, and its links, in this round."""
+
+
+class Algorithm(ABC):
+    def __init__(self, node: int, weights: Tensor, values: Tensor, setting: Setting) -> None:
+        self.node = node
+        self.weights = weights
+        """The trainable parameters, as one flat vector. Compressed algorithms exchange these alone."""
+        self.values = values
+        """`weights`, followed by the float buffers such as BatchNorm statistics. Dense ones average all."""
+        self.setting = setting
+        self.state = self.initial_state()
+
+    def initial_state(self) -> dict[str, Tensor]:
+        """Called while all nodes still hold the same weights."""
+        return {}
+
+    @abstractmethod
+    async def communicate(self, peers: Peers, round: Round) -> None: ...

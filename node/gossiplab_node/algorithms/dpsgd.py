@@ -1,0 +1,18 @@
+"""Uncompressed averaging with the neighbours: x_i = Σ_j w_ij · y_j, where y is x after the local steps.
+
+On an undirected graph this is D-PSGD (Lian et al., NeurIPS 2017), in the step-then-mix order that the SPARQ-SGD
+paper compares with. On a directed graph, where w_ij is the plain mean over a node and its predecessors, it is
+the consensus of Masci (Politecnico di Torino, 2024). That W is not doubly stochastic, so nodes count unequally.
+"""
+
+from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.compression import pack_floats, unpack_floats
+
+
+class NeighbourAveraging(Algorithm):
+    async def communicate(self, peers: Peers, round: Round) -> None:
+        x, links = self.values, round.neighbourhood
+        received = await peers.exchange(dict.fromkeys(links.targets, pack_floats(x)), links.sources)
+        x *= links.weights[self.node]
+        for j in links.sources:
+            x.add_(unpack_floats(received[j], len(x), x.device), alpha=links.weights[j])

@@ -1,0 +1,39 @@
+"""Federated averaging (McMahan et al., AISTATS 2017): x = Σ_k n_k · y_k / Σ_k n_k over a round's participants.
+
+n_k is the size of node k's shard. The topology's hub is the server, and is a client too. All nodes draw the same
+participants from the seed. One departure: the hub sends the mean to every node, not only to the next round's
+participants, so that each node's own model is the global one.
+"""
+
+import numpy as np
+import torch
+
+from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.compression import pack_floats, unpack_floats
+from gossiplab_node.seeds import derive_seed
+
+
+def participants(seed: int, index: int, nodes: int, share: float) -> list[int]:
+    generator = np.random.default_rng(derive_seed(seed, "participants", index))
+    return sorted(generator.choice(nodes, max(1, round(share * nodes)), replace=False).tolist())
+
+
+class FedAvg(Algorithm):
+    async def communicate(self, peers: Peers, round: Round) -> None:
+        x, setting = self.values, self.setting
+        hub, nodes, share = setting.graph.hub(), setting.graph.nodes, setting.config.participation
+        assert hub is not None and share is not None
+        chosen = participants(setting.seed, round.index, nodes, share)
+
+        if self.node != hub:
+            received = await peers.exchange({hub: pack_floats(x)} if self.node in chosen else {}, [hub])
+            x.copy_(unpack_floats(received[hub], len(x), x.device))
+            return
+
+        received = await peers.exchange({}, [k for k in chosen if k != hub])
+        mean, total = torch.zeros_like(x), sum(setting.samples[k] for k in chosen)
+        for k in chosen:
+            y = x if k == hub else unpack_floats(received.pop(k), len(x), x.device)
+            mean.add_(y, alpha=setting.samples[k] / total)
+        x.copy_(mean)
+        await peers.exchange(dict.fromkeys(round.neighbourhood.targets, pack_floats(x)), [])

@@ -1,0 +1,8 @@
+"""No exchange: the control that shows what talking is worth."""
+
+from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+
+
+class Local(Algorithm):
+    async def communicate(self, peers: Peers, round: Round) -> None:
+        """Each node keeps its own weights."""

@@ -1,0 +1,44 @@
+"""Evaluates the mean of all nodes' models. This traffic is the testbed's own, so it is not counted.
+
+A running sum passes from each worker to the next. Nodes are thus added in id order, and the mean is the same
+for any number of workers.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gossiplab_node.service.node import Node
+from gossiplab_node.training.evaluation import evaluate, predict
+from gossiplab_node.training.learner import Learner
+from gossiplab_node.transport.message import seal
+from gossiplab_node.transport.switchboard import Route, Switchboard
+
+CHANNEL = "average"
+
+
+async def mean_values(nodes: Sequence[Node], total: int, links: Switchboard) -> Tensor | None:
+    """The mean over all `total` nodes on the last worker, and None on the others."""
+    first, last = nodes[0].id, nodes[-1].id
+    running = torch.zeros(len(nodes[0].learner.model.values), dtype=torch.float64)
+    if first > 0:
+        message = await links.inbox(Route(first - 1, first, CHANNEL)).take()
+        running.numpy()[:] = np.frombuffer(message.payload, np.float64)
+    for node in nodes:
+        running += node.learner.model.values.cpu()
+    if last == total - 1:
+        return running.div_(total).float()
+    links.outbox(Route(last, last + 1, CHANNEL)).send(seal(0, running.numpy().data))
+    return None
+
+
+def evaluate_mean(mean: Tensor, learner: Learner) -> dict[str, float]:
+    """Borrows the learner's model for it."""
+    model, task = learner.model, learner.task
+    own = model.values.clone()
+    model.values.copy_(mean)
+    figures = evaluate(model.module, task) | {"loss": float(task.loss(*predict(model.module, task, "train")))}
+    model.values.copy_(own)
+    return figures

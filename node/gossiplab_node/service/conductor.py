@@ -1,0 +1,145 @@
+"""Worker 0 leads the run: train to the next stop, evaluate, save a checkpoint, and again.
+
+Between stops the nodes run freely and only their links pace them. At a stop all wait for each other, so that
+evaluation takes no part in `train_seconds` and a checkpoint is consistent. Where the stops fall changes no number
+but the times.
+"""
+
+import asyncio
+import json
+import logging
+import time
+from typing import Any
+
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service import checkpoints
+from gossiplab_node.service.checkpoints import Manifest
+from gossiplab_node.service.control import Baton
+from gossiplab_node.service.host import Host
+from gossiplab_node.service.plan import Plan
+from gossiplab_node.service.records import Records, disagreement, final_figures
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 15
+"""About the longest stretch without a stop, at which a checkpoint can be taken or divergence noticed."""
+CHECKPOINT_SECONDS = 60
+CHECKPOINT_SHARE = 0.02
+"""By default a checkpoint is taken every CHECKPOINT_SECONDS, or less often if it would cost more than this."""
+
+
+class Conductor:
+    def __init__(self, plan: Plan, order: Baton, host: Host) -> None:
+        self._plan, self._order, self._host = plan, order, host
+        self._config = plan.experiment
+        self._folder = RunFolder(plan.folder)
+        self._records = Records(self._folder)
+        self._step = self._saved_step = 0
+        self._train_seconds = self._checkpoint_seconds = 0.0
+        self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        self._disagreement: dict[int, float] = {}
+
+    async def run(self) -> None:
+        start = time.monotonic()
+        facts = json.loads((await self._order("prepare"))[0].facts)
+        steps, stride = facts["steps"], 10
+        await self._restore()
+        await asyncio.to_thread(self._records.write_classes, self._host.task.dataset.split.class_counts())
+
+        eval_every, save_every = self._config.train.eval_every, self._config.checkpoint.every
+        while True:
+            stops = [(self._step // every + 1) * every for every in (eval_every, save_every) if every]
+            pace = await self._train(min(steps, self._step + stride, *stops))
+            stride = max(1, min(10 * stride, int(STOP_SECONDS * pace)))
+            if self._step == steps:
+                break
+            if eval_every and self._step % eval_every == 0:
+                await self._evaluate()
+            if self._checkpoint_is_due():
+                await self._checkpoint()
+
+        figures = await self._evaluate()
+        replies = await self._order("finish", disagreement=self._disagreement)
+        await asyncio.to_thread(
+            self._records.write_links, [node for reply in replies for node in reply.nodes]
+        )
+        await asyncio.to_thread(self._conclude, figures | facts, time.monotonic() - start)
+
+    async def _restore(self) -> None:
+        found = Manifest()
+        for manifest in checkpoints.manifests(self._folder):
+            replies = await self._order("verify", step=manifest.step, checksums=manifest.checksums)
+            if all(reply.intact for reply in replies) and self._records.reaches(manifest.tables):
+                await self._order("restore", step=manifest.step)
+                log.info("going on from the checkpoint at step %d", manifest.step)
+                found = manifest
+                break
+            log.warning("the checkpoint at step %d is damaged, and is passed over", manifest.step)
+        self._records.rewind(found.tables)
+        self._step = self._saved_step = found.step
+        self._train_seconds = found.train_seconds
+
+    async def _train(self, until: int) -> float:
+        """Returns the pace, in steps a second."""
+        start, steps = time.perf_counter(), until - self._step
+        replies = await self._order("train", step=until, disagreement=self._disagreement)
+        seconds = time.perf_counter() - start
+        if self._config.link.clock == "virtual":
+            self._train_seconds = max(reply.clock for reply in replies)
+        else:
+            self._train_seconds += seconds
+        self._step = until
+        return steps / seconds
+
+    async def _evaluate(self) -> dict[str, Any]:
+        replies = await self._order("evaluate")
+        reports = [report for reply in replies for report in reply.nodes]
+        self._disagreement = disagreement(reports, self._host.graph)
+        when = {"step": self._step, "seconds": round(self._train_seconds, 6)}
+        rows = [
+            {**report.figures, **when, "node": report.node, "disagreement": self._disagreement[report.node]}
+            for report in reports
+        ]
+        average = dict(replies[-1].average)
+        figures = final_figures(rows, average)
+        self._records.append("metrics", rows)
+        if average:
+            self._records.append("average", [average | when | {"bytes_sent": figures["bytes_sent"]}])
+            tally = self._host.nodes[0].tally
+            tally.latest = tally.latest | {"accuracy_of_average": average["accuracy"]}
+        log.info("step %d: mean accuracy %.4f", self._step, figures["accuracy_mean"])
+        return figures
+
+    def _checkpoint_is_due(self) -> bool:
+        if (every := self._config.checkpoint.every) is None:
+            return time.monotonic() >= self._checkpoint_due
+        return every > 0 and self._step % every == 0
+
+    async def _checkpoint(self) -> None:
+        start = time.monotonic()
+        replies = await self._order("checkpoint", step=self._step)
+        manifest = Manifest(
+            step=self._step,
+            train_seconds=self._train_seconds,
+            checksums=dict(sorted(item for reply in replies for item in reply.checksums.items())),
+            tables=await asyncio.to_thread(self._records.secure),
+        )
+        await asyncio.to_thread(checkpoints.commit, self._folder, manifest, keep=self._saved_step)
+        self._saved_step, cost = self._step, time.monotonic() - start
+        self._checkpoint_seconds += cost
+        self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
+        log.info("step %d: checkpoint saved in %.3f s", self._step, cost)
+
+    def _conclude(self, figures: dict[str, Any], seconds: float) -> None:
+        self._records.secure()
+        self._folder.update_summary(
+            status="finished",
+            runtime=self._plan.runtime,
+            nodes=self._config.nodes,
+            workers=self._plan.workers,
+            clock=self._config.link.clock,
+            seconds=seconds,
+            train_seconds=self._train_seconds,
+            checkpoint_seconds=self._checkpoint_seconds,
+            **figures,
+        )

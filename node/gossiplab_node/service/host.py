@@ -1,0 +1,137 @@
+"""The nodes of one worker, and what each order of proto/node.proto does to them. Runs on the compute thread."""
+
+import asyncio
+import copy
+import json
+
+import safetensors.torch
+import torch
+
+from gossiplab_node.algorithms import Setting
+from gossiplab_node.files import write_atomically
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.seeds import derive_seed
+from gossiplab_node.service import averaging
+from gossiplab_node.service.metrics import Metrics
+from gossiplab_node.service.node import Node
+from gossiplab_node.service.plan import Plan
+from gossiplab_node.topology import build_graph
+from gossiplab_node.training.checkpoint import is_intact, load_state, save_state
+from gossiplab_node.training.hardware import claim_device, describe
+from gossiplab_node.training.task import Task
+from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
+from gossiplab_node.transport.switchboard import Route, Switchboard
+
+# The disagreement between neighbours is estimated from this many weights.
+SKETCH = 1024
+
+
+class Host:
+    def __init__(self, plan: Plan, worker: int, links: Switchboard) -> None:
+        self._plan, self._worker, self._links = plan, worker, links
+        self._folder = RunFolder(plan.folder)
+        self.graph = build_graph(plan.experiment.topology, plan.experiment.nodes, plan.experiment.seed)
+        self.nodes: list[Node] = []
+        self.steps = 0
+        self.metrics: Metrics | None = None
+        self.metrics_port: int | None = None
+
+    async def prepare(self, order: Order) -> Reply:
+        plan, experiment = self._plan, self._plan.experiment
+        device = claim_device(experiment.train, self._worker)
+        task = self.task = Task(experiment, plan.data, device)
+        ids = plan.nodes_of(self._worker)
+        modules = [task.initial_model()]
+        modules += [copy.deepcopy(modules[0]) for _ in ids[1:]]
+        setting = Setting(
+            config=experiment.algorithm,
+            graph=self.graph,
+            seed=experiment.seed,
+            samples=task.samples,
+            shapes=[parameter.shape for parameter in modules[0].parameters() if parameter.requires_grad],
+            input_shape=task.dataset.input_shape,
+            steps=task.steps,
+            steps_per_epoch=task.steps_per_epoch,
+        )
+        self.nodes = [
+            Node(id, module, task, setting, self._links) for id, module in zip(ids, modules, strict=True)
+        ]
+        self.steps = task.steps
+
+        learner = self.nodes[0].learner
+        size, dense_bytes = len(learner.model.weights), learner.model.values.nbytes
+        generator = torch.Generator().manual_seed(derive_seed(experiment.seed, "sketch"))
+        self._sketched = torch.randint(size, (SKETCH,), generator=generator) if size > SKETCH else slice(None)
+        self._links.open(self._allows, limit=16 * dense_bytes + (64 << 20))
+        self.metrics = Metrics(
+            plan.name, self._worker, {n.id: n.tally for n in self.nodes}, dense_bytes, device
+        )
+        self.metrics_port = self.metrics.serve(plan.metrics_host, plan.metrics_port)
+        facts = {
+            "steps": task.steps,
+            "steps_per_epoch": task.steps_per_epoch,
+            "parameters": size,
+            "consensus_step": setting.consensus_step if experiment.algorithm.consensus_step else None,
+            "device": device.type,
+            "precision": "bf16" if learner.bf16 else "fp32",
+            "threads": experiment.train.threads,
+        }
+        return Reply(facts=json.dumps(facts | describe(device)))
+
+    def _allows(self, route: Route) -> bool:
+        if not all(0 <= node < self.graph.nodes for node in route[:2]):
+            return False
+        if route.channel == averaging.CHANNEL:
+            return route.receiver == route.sender + 1
+        return route.channel == "training" and self.graph.has_link(route.sender, route.receiver)
+
+    async def train(self, order: Order) -> Reply:
+        await asyncio.gather(*(node.train(order.step) for node in self.nodes))
+        return Reply(clock=max(node.tally.seconds for node in self.nodes))
+
+    async def evaluate(self, order: Order) -> Reply:
+        mean = None
+        if self._plan.experiment.train.eval_average:
+            mean = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
+        reply = Reply()
+        for node in self.nodes:
+            sketch = node.learner.model.weights[self._sketched].cpu().numpy().tobytes()
+            reply.nodes.append(NodeReport(node=node.id, figures=node.evaluate(), sketch=sketch))
+        if mean is not None:
+            reply.average.update(averaging.evaluate_mean(mean, self.nodes[-1].learner))
+        return reply
+
+    def note(self, order: Order) -> None:
+        """Takes the figures that come with any order, for Prometheus."""
+        for node in self.nodes:
+            if node.id in order.disagreement:
+                node.tally.latest = node.tally.latest | {"disagreement": order.disagreement[node.id]}
+
+    async def checkpoint(self, order: Order) -> Reply:
+        files = self._folder.checkpoint_file
+        return Reply(
+            checksums={n.id: save_state(files(order.step, n.id), n.state_dict()) for n in self.nodes}
+        )
+
+    async def verify(self, order: Order) -> Reply:
+        files = self._folder.checkpoint_file
+        return Reply(
+            intact=all(is_intact(files(order.step, n.id), order.checksums[n.id]) for n in self.nodes)
+        )
+
+    async def restore(self, order: Order) -> Reply:
+        for node in self.nodes:
+            node.load_state_dict(
+                load_state(self._folder.checkpoint_file(order.step, node.id), self.task.device)
+            )
+        return Reply()
+
+    async def finish(self, order: Order) -> Reply:
+        for node in self.nodes:
+            content = safetensors.torch.save(node.learner.model.state_dict())
+            write_atomically(self._folder.model(node.id), content, durable=True)
+        assert self.metrics is not None
+        write_atomically(self._folder.final_metrics(self._worker), self.metrics.render())
+        return Reply(
+            nodes=[NodeReport(node=n.id, sent=n.tally.sent, received=n.tally.received) for n in self.nodes]
+        )

@@ -1,0 +1,1 @@
+"""A node apart from its peers: the flat buffer, local steps, evaluation and checkpoints."""

@@ -1,0 +1,61 @@
+"""Saves nested state in one safetensors file: tensors as tensors, and the rest as JSON. Nothing is pickled."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from gossiplab_node.errors import RunError
+from gossiplab_node.files import write_atomically
+
+
+def save_state(path: Path, state: Any) -> int:
+    """Returns the file's checksum."""
+    tensors: dict[str, Tensor] = {}
+
+    def pack(value: Any) -> Any:
+        match value:
+            case Tensor():
+                tensors[str(len(tensors))] = value.detach().to("cpu", copy=True).contiguous()
+                return {"tensor": str(len(tensors) - 1)}
+            case dict():
+                return {"dict": [[pack(key), pack(item)] for key, item in value.items()]}
+            case tuple():
+                return {"tuple": [pack(item) for item in value]}
+            case list():
+                return [pack(item) for item in value]
+            case None | str() | int() | float():
+                return value
+        raise RunError(f"a checkpoint holds tensors, numbers and text, and cannot hold a {type(value)}")
+
+    structure = json.dumps(pack(state))
+    content = safetensors.torch.save(tensors, {"structure": structure})
+    write_atomically(path, content, durable=True)
+    return zlib.crc32(content)
+
+
+def is_intact(path: Path, checksum: int) -> bool:
+    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
+
+
+def load_state(path: Path, device: torch.device) -> Any:
+    with safetensors.safe_open(path, "pt") as file:
+
+        def unpack(value: Any) -> Any:
+            match value:
+                case {"tensor": name}:
+                    return file.get_tensor(name).to(device, copy=True)
+                case {"dict": items}:
+                    return {unpack(key): unpack(item) for key, item in items}
+                case {"tuple": items}:
+                    return tuple(map(unpack, items))
+                case list():
+                    return list(map(unpack, value))
+            return value
+
+        return unpack(json.loads(file.metadata()["structure"]))

@@ -1,0 +1,59 @@
+"""Chooses a worker's device and precision, and describes them for the record."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import psutil
+import torch
+from torch import nn
+
+from gossiplab_node.config.train import TrainConfig
+from gossiplab_node.errors import InputError
+
+# With fewer convolutions than this, casting to bf16 and back costs more than it saves.
+_DEEP = 5
+
+
+def claim_device(config: TrainConfig, worker: int) -> torch.device:
+    """Sets this process up to train. Workers take the GPUs in turn."""
+    torch.set_num_threads(config.threads)
+    if config.device == "cpu" or not torch.cuda.is_available():
+        if config.device == "cuda":
+            raise InputError("train.device: it is `cuda`, but torch finds no GPU here")
+        return torch.device("cpu")
+    if config.deterministic:
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+        torch.use_deterministic_algorithms(True)
+    torch.backends.cudnn.benchmark = not config.deterministic
+    torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32
+    device = torch.device("cuda", worker % torch.cuda.device_count())
+    torch.cuda.set_device(device)
+    return device
+
+
+def uses_bf16(config: TrainConfig, model: nn.Module, device: torch.device) -> bool:
+    if config.precision != "auto":
+        return config.precision == "bf16"
+    if sum(isinstance(module, nn.Conv2d) for module in model.modules()) < _DEEP:
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def describe(device: torch.device) -> dict[str, Any]:
+    return {
+        "versions": {
+            "python": platform.python_version(),
+            **{name: version(name) for name in ("torch", "numpy", "grpcio")},
+        },
+        "hardware": {
+            "platform": platform.platform(),
+            "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
+            "cores": os.cpu_count(),
+            "memory_bytes": psutil.virtual_memory().total,
+            "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        },
+    }

@@ -1,0 +1,58 @@
+"""One node's model, and its local steps on its own shard."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import nn
+
+from gossiplab_node.training.flat import FlatModel
+from gossiplab_node.training.hardware import uses_bf16
+from gossiplab_node.training.optimizers import build_optimizer
+from gossiplab_node.training.task import Task
+
+
+class Learner:
+    def __init__(self, node: int, module: nn.Module, task: Task) -> None:
+        self.node, self.task = node, task
+        self.model = FlatModel(module, task.device)
+        self.bf16 = uses_bf16(task.config, module, task.device)
+        self._optimizer = build_optimizer(self.model.parameters, task.config)
+        self._loss_sum = torch.zeros((), device=task.device)  # stays on the device: no step waits for it
+        self._loss_count = 0
+
+    def train(self, steps: range) -> None:
+        task, model = self.task, self.model
+        for step in steps:
+            task.reseed("step", self.node, step)
+            inputs, labels = task.dataset.batch(self.node, step, task.config.batch_size)
+            with torch.autocast(task.device.type, torch.bfloat16) if self.bf16 else nullcontext():
+                loss = task.loss(model.module(inputs), labels)
+            # Gradients live for one step, so a worker holds one set however many nodes it hosts.
+            gradients = torch.autograd.grad(loss, model.parameters, allow_unused=True)
+            self._optimizer.step(gradients, task.lr(step))
+            self._loss_sum += loss.detach()
+        self._loss_count += len(steps)
+        model.reclaim_buffers()
+
+    @property
+    def mean_loss(self) -> float:
+        """Over the batches since `forget_loss`."""
+        return float(self._loss_sum) / max(1, self._loss_count)
+
+    def forget_loss(self) -> None:
+        self._loss_sum.zero_()
+        self._loss_count = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "model": dict(self.model.module.state_dict()),
+            "optimizer": self._optimizer.state_dict(),
+            "loss": [self._loss_sum, self._loss_count],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.module.load_state_dict(state["model"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._loss_sum.copy_(state["loss"][0])
+        self._loss_count = state["loss"][1]

@@ -1,0 +1,1 @@
+"""Carries messages between nodes: inside a worker, or over gRPC."""

@@ -1,0 +1,69 @@
+"""The two ends of a directed link, as nodes use them on the compute thread.
+
+Sending never blocks, so a full link holds up no other. Instead a node waits at the end of its exchange while
+one of its links is `full`: while the receiver has yet to take more than WINDOW messages, or more than one
+and WINDOW_BYTES. One message of any size always fits, so no cycle of links can deadlock.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+
+from gossiplab_node.transport.message import Message
+
+WINDOW = 16
+WINDOW_BYTES = 16 << 20
+
+
+class Outbox:
+    def __init__(self, carry: Callable[[Message], object]) -> None:
+        self._carry = carry
+        self._sizes: deque[int] = deque()
+        self._bytes = 0
+        self._released = asyncio.Event()
+
+    def send(self, message: Message) -> None:
+        self._sizes.append(message.size)
+        self._bytes += message.size
+        self._carry(message)
+
+    def release(self, count: int) -> None:
+        """The receiver has taken `count` more messages."""
+        for _ in range(count):
+            self._bytes -= self._sizes.popleft()
+        self._released.set()
+
+    @property
+    def full(self) -> bool:
+        return len(self._sizes) > WINDOW or (len(self._sizes) > 1 and self._bytes > WINDOW_BYTES)
+
+    async def room(self) -> None:
+        while self.full:
+            self._released.clear()
+            await self._released.wait()
+
+
+class Inbox:
+    def __init__(self, on_taken: Callable[[Message], object]) -> None:
+        self._on_taken = on_taken
+        self._messages: asyncio.Queue[Message] = asyncio.Queue()
+        self.put = self._messages.put_nowait
+
+    async def take(self) -> Message:
+        message = await self._messages.get()
+        await hold(message)
+        self._on_taken(message)
+        return message
+
+
+async def hold(message: Message) -> None:
+    if message.not_before and (wait := message.not_before - time.monotonic()) > 0:
+        await asyncio.sleep(wait)
+
+
+def direct_link() -> tuple[Outbox, Inbox]:
+    """A link between two nodes of one worker."""
+    inbox = Inbox(lambda _: outbox.release(1))
+    outbox: Outbox = Outbox(inbox.put)
+    return outbox, inbox

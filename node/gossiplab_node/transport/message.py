@@ -1,0 +1,90 @@
+"""A message and its frames. No sockets and no clocks: proto/node.proto has the format.
+
+A message's `size` is the length of its serialized form, and is the same wherever its two nodes run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from gossiplab_node.errors import PeerError
+from gossiplab_node.transport.node_pb2 import Envelope
+
+CHUNK = 1 << 20
+_STAMP = Envelope(arrival=0).ByteSize()
+
+
+@dataclass(slots=True)
+class Message:
+    round: int
+    payload: bytes | memoryview
+    size: int
+    arrival: float | None = None
+    """On the virtual clock."""
+    not_before: float = 0
+    """On the sending machine's monotonic clock: until then the link holds the message back."""
+
+
+def _head(round: int, length: int, arrival: float | None = None) -> bytes:
+    envelope = Envelope(
+        round=round, size=length if length > CHUNK else 0, arrival=arrival
+    ).SerializeToString()
+    return bytes([len(envelope)]) + envelope
+
+
+def seal(round: int, payload: bytes | memoryview) -> Message:
+    if not isinstance(payload, bytes):
+        payload = memoryview(payload).cast("B") if len(payload) else b""
+    return Message(round, payload, len(_head(round, len(payload))) + len(payload))
+
+
+def frames(message: Message) -> Iterator[bytes]:
+    payload = memoryview(message.payload)
+    yield _head(message.round, len(payload), message.arrival) + payload[:CHUNK]
+    for start in range(CHUNK, len(payload), CHUNK):
+        yield bytes(payload[start : start + CHUNK])
+
+
+class Assembler:
+    """Joins one stream's frames into messages whose payloads are at most `limit` bytes long."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._partial: Message | None = None
+        self._buffer = memoryview(b"")
+        self._filled = 0
+
+    def feed(self, frame: bytes) -> Message | None:
+        """The message that this frame completes, if any."""
+        if self._partial is not None:
+            self._partial.size += len(frame)
+            return self._fill(self._partial, frame)
+        if not frame or len(frame) <= frame[0]:
+            raise PeerError("a message's envelope is cut short")
+        try:
+            envelope = Envelope.FromString(frame[1 : 1 + frame[0]])
+        except DecodeError:
+            raise PeerError("a message's envelope is malformed") from None
+        message = Message(envelope.round, frame[1 + frame[0] :], len(frame))
+        if envelope.HasField("arrival"):
+            message.arrival = envelope.arrival
+            message.size -= _STAMP
+        if not envelope.size:
+            return message
+        if envelope.size > self._limit:
+            raise PeerError(f"a message of {envelope.size:,} bytes is over the limit of {self._limit:,}")
+        self._buffer, self._filled = np.empty(envelope.size, np.uint8).data, 0
+        return self._fill(message, message.payload)
+
+    def _fill(self, message: Message, chunk: bytes | memoryview) -> Message | None:
+        start, self._filled = self._filled, self._filled + len(chunk)
+        if self._filled > len(self._buffer):
+            raise PeerError("a message is longer than its envelope says")
+        self._buffer[start : self._filled] = chunk
+        if self._filled < len(self._buffer):
+            self._partial = message
+            return None
+        message.payload, self._buffer, self._partial = self._buffer, memoryview(b""), None
+        return message

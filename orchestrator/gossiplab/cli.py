@@ -1,0 +1,47 @@
+"""The `gossiplab` command. Its exit status: 0 finished, 1 failed, 2 bad input, 130 interrupted."""
+
+import signal
+import sys
+
+import typer
+
+from gossiplab.commands.check import check
+from gossiplab.commands.data import data
+from gossiplab.commands.down import down
+from gossiplab.commands.render import render
+from gossiplab.commands.run import resume, run
+from gossiplab.commands.schema import schema
+from gossiplab.commands.status import logs, status
+from gossiplab.commands.topology import topology
+from gossiplab_node.errors import InputError, RunError
+
+app = typer.Typer(
+    help="A testbed for decentralized and federated learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (run, resume, check, render, topology, data, schema, status, logs, down):
+    app.command()(command)
+
+
+def _interrupt(*_: object) -> None:
+    """The first signal starts the clean-up, and no later one may cut it short."""
+    for number in _STOPPING:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def main() -> None:
+    for number in _STOPPING:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    try:
+        app(prog_name="gossiplab")
+    except (InputError, RunError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,51 @@
+"""`gossiplab status` and `gossiplab logs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gossiplab.commands import options
+
+
+def status(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(metavar="[DIR]...", help="Run or sweep folders. By default runs/.")
+    ] = None,
+) -> None:
+    """List runs with their state, and the dashboard's address."""
+    from gossiplab.dashboard import Dashboard
+    from gossiplab.runs import is_running
+    from gossiplab_node.errors import InputError
+    from gossiplab_node.runfolder import RunFolder
+
+    found = sorted(file.parent for top in folders or [Path("runs")] for file in top.glob("**/summary.json"))
+    if folders and not found:
+        raise InputError(f"there is no run in {', '.join(map(str, folders))}")
+    for path in found:
+        summary = RunFolder(path).read_summary()
+        state = "running" if summary["status"] != "finished" and is_running(path) else summary["status"]
+        detail = f"{summary['accuracy_mean']:.2%}" if state == "finished" else summary.get("error") or ""
+        typer.echo(f"{state:<12}{path}  {detail.partition(chr(10))[0]}".rstrip())
+    if not found:
+        typer.echo("No runs in runs/.")
+    for dashboard in filter(None, map(Dashboard.find, (True, False))):
+        typer.echo(f"Dashboard: {dashboard.address}")
+
+
+def logs(
+    folder: options.Folder,
+    worker: Annotated[int | None, typer.Option(min=0, help="By default, all workers.")] = None,
+    lines: Annotated[int, typer.Option(min=1, help="How many of each log's last lines.")] = 50,
+) -> None:
+    """Print the ends of a run's worker logs."""
+    from gossiplab.supervisor import log_tail
+    from gossiplab_node.errors import InputError
+    from gossiplab_node.runfolder import RunFolder
+
+    run = RunFolder(folder)
+    workers = range(run.read_summary().get("workers", 0))
+    if worker is not None and worker not in workers:
+        raise InputError(f"{folder} has {len(workers)} workers, which count from 0")
+    for index in workers if worker is None else [worker]:
+        typer.echo(log_tail(run, index, lines))

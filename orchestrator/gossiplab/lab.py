@@ -1,0 +1,58 @@
+"""What one command holds open for all of its runs: the runtime, and the dashboard if there is one."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gossiplab.dashboard import Dashboard, stop_dashboards
+from gossiplab.registry import registered
+from gossiplab.runs import Observer, carry_out
+from gossiplab.runtimes import open_runtime
+from gossiplab.runtimes.runtime import Job, Runtime
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.runfolder import RunFolder
+
+
+@dataclass(frozen=True)
+class Lab:
+    runtime: Runtime
+    dashboard: Dashboard | None
+
+    def run(
+        self,
+        experiment: Experiment,
+        data: Path,
+        folder: RunFolder,
+        workers: int | None,
+        observer: Observer,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        """Runs, or goes on with, the folder's experiment. Several threads may do so at once."""
+        workers = min(experiment.nodes, workers or self.runtime.default_workers(experiment))
+        name = f"{folder.path.name}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:4]}"
+        carry_out(
+            Job(experiment, name, folder, data, workers), self.runtime, observer, self.dashboard, cancel
+        )
+
+
+@contextmanager
+def open_lab(runtime: str, start_dashboard: bool, notify: Callable[[str], object]) -> Iterator[Lab]:
+    """A dashboard that is up already is always used. One started here stays up, except after Ctrl-C."""
+    with registered(), closing(open_runtime(runtime, notify)) as opened:
+        docker = opened.name == "docker"
+        dashboard = Dashboard.start(docker) if start_dashboard else Dashboard.find(docker)
+        try:
+            if dashboard:
+                notify(
+                    f"Dashboard: {dashboard.address}" + (f" ({dashboard.notice})" if dashboard.notice else "")
+                )
+            elif start_dashboard and not docker:
+                notify("No dashboard: install Prometheus, or Docker, to get one.")
+            yield Lab(opened, dashboard)
+        except KeyboardInterrupt:
+            if dashboard and dashboard.started_here:
+                stop_dashboards()
+            raise

@@ -1,0 +1,51 @@
+"""Takes a single run from its file to its results, for the command line and the Python API alike."""
+
+from pathlib import Path
+
+from gossiplab.lab import Lab, open_lab
+from gossiplab.loading import Config, Overrides, load_experiment
+from gossiplab.runs import Observer, create_run, fresh_folder, prepare, require_empty, stored_experiment
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.runfolder import RunFolder
+
+
+def start_run(
+    config: Config,
+    overrides: Overrides,
+    runtime: str,
+    workers: int | None,
+    out: Path | None,
+    dashboard: bool,
+    observer: Observer,
+) -> RunFolder:
+    loaded = load_experiment(config, overrides)
+    if out is not None:
+        require_empty(out)
+    for notice in loaded.notices:
+        observer.notify(f"Note: {notice}")
+    with open_lab(runtime, dashboard, observer.notify) as lab:
+        data = prepare(loaded.experiment)
+        folder = create_run(loaded.experiment, out or fresh_folder(loaded.name))
+        _finish(lab, loaded.experiment, data, folder, workers, observer)
+    return folder
+
+
+def resume_run(
+    path: Path, runtime: str | None, workers: int | None, dashboard: bool, observer: Observer
+) -> RunFolder:
+    folder = RunFolder(path.resolve())
+    if (summary := folder.read_summary())["status"] != "finished":
+        experiment = stored_experiment(folder)
+        with open_lab(runtime or summary.get("runtime", "auto"), dashboard, observer.notify) as lab:
+            _finish(lab, experiment, prepare(experiment), folder, workers, observer)
+    return folder
+
+
+def _finish(
+    lab: Lab, experiment: Experiment, data: Path, folder: RunFolder, workers: int | None, observer: Observer
+) -> None:
+    try:
+        lab.run(experiment, data, folder, workers, observer)
+    except KeyboardInterrupt:
+        observer.notify(f"Interrupted. Go on with: gossiplab resume {folder.path}")
+        raise

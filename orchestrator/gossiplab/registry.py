@@ -1,0 +1,55 @@
+"""Knows this user's running commands, so that `gossiplab down` can interrupt them."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from gossiplab_node.errors import RunError
+
+CLEAN_UP_SECONDS = 120
+
+
+def state_folder() -> Path:
+    """Private to this user and machine."""
+    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute()
+    # A lab's servers often share home folders. A Mac does not, and its name changes with the network.
+    return home / "gossiplab" / ("mac" if sys.platform == "darwin" else socket.gethostname())
+
+
+@contextmanager
+def registered() -> Iterator[None]:
+    """Holds a lock named for this process. A lock that is held proves that the id is still ours."""
+    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = state_folder() / f"command-{os.getpid()}-{os.urandom(4).hex()}"
+    try:
+        with filelock.FileLock(path):
+            yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def interrupt_all() -> int:
+    """Does to each command what Ctrl-C would, and waits until it has cleaned up. Says how many there were."""
+    count = 0
+    for path in state_folder().glob("command-*"):
+        lock, pid = filelock.FileLock(path), int(path.name.split("-")[1])
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            count += 1
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGINT)
+                os.kill(pid, signal.SIGCONT)
+            try:
+                lock.acquire(CLEAN_UP_SECONDS)
+            except filelock.Timeout:
+                raise RunError(f"the gossiplab command with process id {pid} does not stop") from None
+        lock.release()
+        path.unlink(missing_ok=True)
+    return count

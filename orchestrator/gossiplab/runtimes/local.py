@@ -1,0 +1,141 @@
+"""Workers as processes of this machine, forked from one server. They talk over Unix sockets in a private folder."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gossiplab.runtimes.runtime import Exit, Job
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.errors import RunError
+from gossiplab_node.files import write_atomically
+from gossiplab_node.service.plan import Plan
+
+KILLED = 137
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _memory_kills() -> int:
+    """How many processes Linux has killed for want of memory since it started."""
+    with suppress(OSError):
+        return int(dict(map(str.split, Path("/proc/vmstat").read_text().splitlines())).get("oom_kill", 0))
+    return 0
+
+
+class ForkServer:
+    """The near end of `gossiplab_node.service.forkserver`."""
+
+    def __init__(self) -> None:
+        # In a session of its own, Ctrl-C reaches only us. With -P, a user's file cannot shadow a library.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "gossiplab_node"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.statuses: dict[int, int] = {}
+        self.alive = True
+        self._ids = itertools.count()
+        self._changed = threading.Condition()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as lines:
+            for report in map(json.loads, lines):
+                with self._changed:
+                    self.statuses[report["id"]] = report["status"]
+                    self._changed.notify_all()
+        with suppress(ProcessLookupError):  # workers that a killed server left behind
+            os.killpg(self._process.pid, 9)
+        with self._changed:
+            self.alive = False
+            self._changed.notify_all()
+
+    def _request(self, **request: object) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):  # `alive` will tell
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+
+    def fork(self, plan: Path, index: int) -> int:
+        self._request(id=(id := next(self._ids)), plan=str(plan), index=index)
+        return id
+
+    def kill(self, ids: Sequence[int]) -> None:
+        for id in ids:
+            self._request(kill=id)
+        with self._changed:
+            self._changed.wait_for(lambda: not self.alive or all(id in self.statuses for id in ids))
+
+    def close(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        self._process.kill()
+        self._process.wait()
+        with self._changed:
+            self._changed.wait_for(lambda: not self.alive)
+
+
+class LocalWorkers:
+    network: str | None = None
+
+    def __init__(self, job: Job, server: ForkServer) -> None:
+        self._server, self._memory_kills = server, _memory_kills()
+        # Not under TMPDIR, which may be too long for a socket's address.
+        self._sockets = tempfile.TemporaryDirectory(prefix="gossiplab-", dir="/tmp")
+        plan = Plan(
+            experiment=job.experiment,
+            name=job.name,
+            runtime="local",
+            folder=job.folder.path,
+            data=job.data,
+            addresses=tuple(f"unix:{self._sockets.name}/{index}" for index in range(job.workers)),
+        )
+        write_atomically(job.folder.plan, plan.model_dump_json())
+        self._ids = [server.fork(job.folder.plan, index) for index in range(job.workers)]
+
+    def exits(self) -> dict[int, Exit]:
+        server = self._server
+        statuses = (server.statuses.get(id, None if server.alive else KILLED) for id in self._ids)
+        return {
+            index: Exit(status, out_of_memory=status == KILLED and _memory_kills() > self._memory_kills)
+            for index, status in enumerate(statuses)
+            if status is not None
+        }
+
+    def stop(self) -> None:
+        self._server.kill(self._ids)
+        self._sockets.cleanup()
+
+
+class LocalRuntime:
+    name = "local"
+
+    def __init__(self) -> None:
+        if not hasattr(os, "fork"):
+            raise RunError("the local runtime needs Linux or macOS; on Windows, use WSL")
+        self._server = ForkServer()  # it imports torch while the caller prepares the data
+        self._lock = threading.Lock()
+
+    def default_workers(self, experiment: Experiment) -> int:
+        return max(1, min(experiment.nodes, usable_cores() // experiment.train.threads))
+
+    def start(self, job: Job) -> LocalWorkers:
+        with self._lock:
+            if not self._server.alive:
+                self._server.close()
+                self._server = ForkServer()
+            return LocalWorkers(job, self._server)
+
+    def close(self) -> None:
+        self._server.close()
