@@ -23,7 +23,8 @@ class Dashboard:
     """A running stack. Many threads and processes may use it at once, for runs of different names."""
 
     def __init__(self, docker: bool, record: Record, *, started_here: bool) -> None:
-        self._state, self._stack, self._record = _state(docker), _stack(docker), record
+        self._docker, self._record = docker, record
+        self._state, self._stack = _state(docker), _stack(docker)
         self.prometheus = record.prometheus
         """Prometheus's base URL."""
         self.address = f"{record.grafana}/d/gossiplab" if record.grafana else f"{record.prometheus}/user/"
@@ -70,6 +71,11 @@ class Dashboard:
                 self._targets(run).end(folder, workers)
             finally:
                 self._stack.detach(self._record, network)
+
+    def stop(self) -> None:
+        """Removes this stack with its samples, and leaves the user's stack of the other kind alone."""
+        with _logged("The dashboard is still up"), self._state.locked():
+            _remove(self._docker)
 
     def _targets(self, run: str) -> RunTargets:
         return RunTargets(self._state, self._record.own_address, run)

@@ -85,7 +85,7 @@ def test_a_reused_process_id_is_neither_trusted_nor_ended(program):
 
 def test_a_run_outlives_its_dashboard(program, tmp_path, caplog):
     dashboard = Dashboard.start(docker=False)
-    stop_dashboards()
+    dashboard.stop()
 
     dashboard.watch("ring", {0: 1}, None)
     dashboard.release("ring", RunFolder(tmp_path), 1, None)
