@@ -84,10 +84,10 @@ def test_auto_reaches_consensus(compressor, kind, name):
 
 
 @pytest.mark.parametrize("compressor", ["topk", "randk", "sign_topk", "sign_randk", "qsgd"])
-def test_auto_is_within_a_factor_of_six_of_diverging(compressor):
+def test_auto_is_within_a_factor_of_five_of_diverging(compressor):
     torch.manual_seed(0)
-    parts = setting("complete", name="sparq", compressor={"name": compressor, "ratio": 0.1, "levels": 2})
-    assert disagreement(*parts, 6 * consensus_step(*parts), 300) > 100
+    parts = setting("complete", 8, compressor={"name": compressor, "ratio": 0.1, "levels": 2})
+    assert disagreement(*parts, 5 * consensus_step(*parts), 300) > 100
 
 
 def test_random_k_meets_its_closed_form():
@@ -110,6 +110,18 @@ def test_workers_agree_and_seeds_nearly_do():
     compressor = {"name": "qsgd_randk", "ratio": 0.05}
     assert step(compressor=compressor) == step(compressor=compressor)
     assert step(seed=1, compressor=compressor) == pytest.approx(step(compressor=compressor), rel=0.1)
+
+
+def test_the_tensor_that_is_compressed_hardest_sets_the_step():
+    config, _, graph, _ = setting(compressor={"name": "qsgd", "scope": "tensor"})
+
+    def step_for(sizes):
+        torch.manual_seed(0)
+        shapes = [torch.Size([size]) for size in sizes]
+        compressor = build_compressor(config.compressor, shapes)
+        return consensus_step(config, compressor, graph, sum(sizes), shapes=shapes)
+
+    assert step_for([100] * 500 + [0, 100_000]) == pytest.approx(step_for([100_000]), rel=0.05)
 
 
 def scaled(folder, factor):

@@ -12,6 +12,7 @@ pulled node at a share of this limit. docs/defaults.md compares it with a grid.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -33,9 +34,14 @@ ENOUGH_SENT, MOST_DRAWS, MOST_ENTRIES = 2000, 256, 2**22
 
 
 def consensus_step(
-    config: AlgorithmConfig, compressor: Compressor, graph: Graph, size: int, steps: float = math.inf
+    config: AlgorithmConfig,
+    compressor: Compressor,
+    graph: Graph,
+    size: int,
+    steps: float = math.inf,
+    shapes: Sequence[torch.Size] = (),
 ) -> float:
-    """γ for a run of `steps` on `size` parameters. Every worker must have seeded torch's generator alike."""
+    """γ for `steps` on `size` parameters in tensors of `shapes`. All workers must have seeded torch alike."""
     match config.consensus_step:
         case float(given):
             return given
@@ -47,7 +53,7 @@ def consensus_step(
     pull *= graph.nodes / (graph.nodes - 1)  # among few nodes, the others move as far to meet it
     # A fixed threshold needs no allowance: it ends the silence as soon as the drift grows.
     sending = 1 - config.trigger.silent if config.trigger and config.trigger.name == "adaptive" else 1
-    refresh, density = _probe(compressor, size)
+    refresh, density = _probe(compressor, [shape.numel() for shape in shapes if shape.numel()] or [size])
     p = sending * refresh
     visits = sending * density * steps / (config.local_steps or 1)
     gamma = (LASTING_SHARE + HEADROOM / visits**FADE) * 2 * p / (2 - p) / pull
@@ -60,30 +66,37 @@ def _theory(delta: float, beta: float, omega: float) -> float:
     return 2 * delta * omega / divisor
 
 
-def _probe(compressor: Compressor, size: int) -> tuple[float, float]:
-    """The refresh rate p that `compressor` is worth, and the share of entries that it sends.
+def _probe(compressor: Compressor, sizes: list[int]) -> tuple[float, float]:
+    """The refresh rate p that `compressor` is worth on its worst tensor, and the share of entries it sends.
 
-    With a = ⟨C(e), e⟩ and b = ‖C(e)‖², in units of ‖e‖², a round takes 2a − b off the squared error and a
-    small g puts g·b/a back. They balance at p = a·(2a − b)/b, which is the ratio itself for random-k.
-    The e are uniform, not Gaussian, since sending the largest errors first leaves them without a tail.
+    The errors are uniform, not Gaussian, since sending the largest first leaves them without a tail.
     """
-    energy = a = b = 0.0
-    sent = entries = 0
-    while sent < ENOUGH_SENT and entries < min(MOST_DRAWS * size, MOST_ENTRIES):
+    size, starts = sum(sizes), np.cumsum(sizes) - sizes
+    sums, entries = np.zeros((len(sizes), 4)), 0
+    while sums[:, -1].sum() < ENOUGH_SENT and entries < min(MOST_DRAWS * size, MOST_ENTRIES):
         error, update = torch.empty(size).uniform_(-1, 1), torch.zeros(size)
         compressor.compress(error)[1].add_to(update)
-        energy, a, b = energy + _dot(error, error), a + _dot(update, error), b + _dot(update, update)
-        sent, entries = sent + int(update.count_nonzero()), entries + size
+        e, q = error.numpy(), update.numpy()
+        for column, (left, right) in enumerate(((e, e), (q, e), (q, q), (q != 0, True))):
+            # Unlike a BLAS kernel, this sums in the same order on every processor.
+            sums[:, column] += np.add.reduceat(left * right, starts, dtype=np.float64)
+        entries += size
+    whole, well_measured = sums.sum(axis=0), sums[sums[:, -1] >= ENOUGH_SENT / 2]
+    refresh = min(_refresh(a / energy, b / energy) for energy, a, b, _ in (whole, *well_measured))
+    return refresh, whole[-1] / entries
+
+
+def _refresh(a: float, b: float) -> float:
+    """p, from a = ⟨C(e), e⟩ and b = ‖C(e)‖² in units of ‖e‖².
+
+    A round takes 2a − b off the squared error, and a small g puts g·b/a back. They balance at a·(2a − b)/b,
+    which is the ratio itself for random-k.
+    """
     if 2 * a <= b:
         raise InputError(
-            f"`algorithm.compressor` leaves {1 + (b - 2 * a) / energy:.3g} times the squared error that it "
-            "is given, and compressed gossip needs less than 1; scale its output down, "
+            f"`algorithm.compressor` leaves {1 - 2 * a + b:.3g} times the squared error that it is given, "
+            "and compressed gossip needs less than 1; scale its output down, "
             "or set `algorithm.consensus_step` to a number"
         )
     overshoot = max(1.0, b / a)  # an update that is too long rings on all nodes in step, which adds up
-    return min(1.0, a * (2 * a - b) / (b * energy) / overshoot), sent / entries
-
-
-def _dot(left: torch.Tensor, right: torch.Tensor) -> float:
-    """Unlike a BLAS kernel, it sums in the same order on every processor."""
-    return float((left * right).numpy().sum(dtype=np.float64))
+    return min(1.0, a * (2 * a - b) / b / overshoot)
