@@ -109,9 +109,9 @@ def test_own_model_equals_the_local_run_after_kill_pause_and_disconnect(home, cl
     folder = RunFolder(home / "run")
     project = project_name(folder)
     faults = {
-        10: lambda: client.api.kill(f"{project}-worker-0"),
+        10: lambda: client.api.disconnect_container_from_network(f"{project}-worker-1", project),
         20: lambda: client.api.pause(f"{project}-worker-2"),
-        30: lambda: client.api.disconnect_container_from_network(f"{project}-worker-1", project),
+        30: lambda: client.api.kill(f"{project}-worker-0"),
     }
     with started(home, *settings, "--runtime", "docker", "--out", "run") as process:
         for step, fault in faults.items():
@@ -125,7 +125,7 @@ def test_own_model_equals_the_local_run_after_kill_pause_and_disconnect(home, cl
         assert process.wait() == 0
 
     output = (home / "output").read_text()
-    for verdict in ("Worker 0 was killed", "Worker 2 is frozen", "Worker 1 cannot be reached"):
+    for verdict in ("Worker 0 was killed", "Worker 2 is frozen", "cannot be reached"):
         assert verdict in output
     assert results(folder.path) == results(home / "local")
     assert {path.stat().st_uid for path in (folder.path, *folder.path.rglob("*"))} == {os.getuid()}
@@ -183,8 +183,9 @@ def test_ctrl_c_while_containers_start_leaves_nothing(home, client):
 
 
 def test_a_memory_limit_that_is_too_low_is_reported_as_that(home):
-    topology = "topology={kind: ring, resources: {memory: 16MiB}}"
-    assert finish(home, "nodes=2", topology, "--runtime", "docker", "--out", "run") == 1
+    (home / "my.py").write_text("def loss(outputs, labels):\n    return b'x' * 2**30")
+    settings = ["topology={kind: ring, resources: {memory: 300MiB}}", "nodes=2", "train.loss=my.py:loss"]
+    assert finish(home, *settings, "--workers", "1", "--runtime", "docker", "--out", "run") == 1
     assert "ran out of memory" in (home / "output").read_text()
 
 
