@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gossiplab.dashboard.state import State
+from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 
@@ -38,6 +39,8 @@ class RunTargets:
         self._serve({worker: _final_values(folder, worker) for worker in range(workers)})
 
     def _serve(self, contents: Mapping[int, bytes]) -> None:
+        if not self._state.served.exists():
+            raise RunError("it has been stopped")
         groups = []
         for worker, content in contents.items():
             name = f"{self._key}-{worker}.txt"  # Prometheus 3 needs the content type that this ending gives

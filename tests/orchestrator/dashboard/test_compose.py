@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import secrets
 import socket
@@ -7,7 +9,6 @@ from contextlib import ExitStack
 import pytest
 
 from gossiplab.dashboard import Dashboard, stop_dashboards
-from gossiplab.dashboard.compose import OFFLINE_PROMETHEUS
 from gossiplab.dashboard.state import State
 from gossiplab.runtimes.docker.engine import OFFLINE_BASE
 from gossiplab_node.runfolder import RunFolder
@@ -77,8 +78,19 @@ def test_two_runs_with_the_same_worker_names(client, start_run, view_of, tmp_pat
     assert not caplog.text
 
 
-def test_both_services_are_on_loopback_and_down_removes_all(client, monkeypatch):
-    monkeypatch.setenv("GOSSIPLAB_GRAFANA_IMAGE", OFFLINE_PROMETHEUS)  # any image that stays up
+@pytest.fixture
+def stand_in(client, monkeypatch):
+    """An image that stays up, as Grafana's user."""
+    name = f"gossiplab-test:{secrets.token_hex(4)}"
+    recipe = f'FROM {OFFLINE_BASE}\nUSER 472\nCMD ["sleep", "infinity"]'
+    client.images.build(fileobj=io.BytesIO(recipe.encode()), tag=name, forcerm=True)
+    monkeypatch.setenv("GOSSIPLAB_GRAFANA_IMAGE", name)
+    yield
+    stop_dashboards()
+    client.images.remove(name)
+
+
+def test_both_services_are_on_loopback_and_down_removes_all(client, stand_in, strict_umask):
     dashboard = Dashboard.start(docker=True)
     ours = project_filter(client)
     grafana, prometheus = sorted(client.containers.list(filters=ours), key=lambda container: container.name)
@@ -92,10 +104,8 @@ def test_both_services_are_on_loopback_and_down_removes_all(client, monkeypatch)
     settings = dict(line.split("=", 1) for line in grafana.attrs["Config"]["Env"])
     assert settings["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
     assert len(settings["GF_SECURITY_ADMIN_PASSWORD"]) > 30
-    assert (
-        grafana.exec_run(["test", "-r", settings["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]], user="472")[0]
-        == 0
-    )
+    home = settings["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
+    assert json.loads(grafana.exec_run(["cat", home]).output)["uid"] == "gossiplab"
     assert not Dashboard.start(docker=True).started_here
 
     prometheus.kill()
