@@ -12,6 +12,7 @@ from gossiplab.commands.render import render
 from gossiplab.commands.run import resume, run
 from gossiplab.commands.schema import schema
 from gossiplab.commands.status import logs, status
+from gossiplab.commands.sweep import sweep
 from gossiplab.commands.topology import topology
 from gossiplab_node.errors import InputError, RunError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run, resume, check, render, topology, data, schema, status, logs, down):
+for command in (run, sweep, resume, check, render, topology, data, schema, status, logs, down):
     app.command()(command)
 
 

@@ -18,8 +18,10 @@ PLAIN_SECONDS = 5
 class Display:
     """An `Observer`."""
 
-    def __init__(self) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    def __init__(self, quiet: bool = False) -> None:
+        self._console = Console(
+            quiet=quiet, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
         columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
         self._bar = Bar(*columns, console=self._console, transient=True, auto_refresh=False)
         self._task = self._bar.add_task("starting", total=None)

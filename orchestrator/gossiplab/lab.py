@@ -1,9 +1,11 @@
 """What one command holds open for all of its runs: the runtime, and the dashboard if there is one."""
 
+import atexit
 import hashlib
+import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,10 +40,43 @@ class Lab:
         )
 
 
+_idle: dict[object, Runtime] = {}
+"""A runtime that waits for this process's next call, under all that its workers inherited from the process."""
+
+
 @contextmanager
-def open_lab(runtime: str, start_dashboard: bool, notify: Callable[[str], object]) -> Iterator[Lab]:
+def _kept(name: str, notify: Callable[[str], object]) -> Iterator[Runtime]:
+    """Leaves a local runtime open, with torch imported, for as long as a new one would be no different."""
+    key = name, Path.cwd(), frozenset(os.environ.items())
+    runtime = _idle.pop(key, None) or open_runtime(name, notify)
+    try:
+        yield runtime
+    finally:
+        _close_idle()
+        if runtime.name != "local" or _idle.setdefault(key, runtime) is not runtime:
+            runtime.close()
+
+
+@atexit.register
+def _close_idle() -> None:
+    with suppress(KeyError):
+        while True:
+            _idle.popitem()[1].close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+@contextmanager
+def open_lab(
+    runtime: str, start_dashboard: bool, notify: Callable[[str], object], *, keep_runtime: bool = False
+) -> Iterator[Lab]:
     """A dashboard that is up already is always used. One started here stays up, except after Ctrl-C."""
-    with registered(), closing(open_runtime(runtime, notify)) as opened:
+    with (
+        registered(),
+        _kept(runtime, notify) if keep_runtime else closing(open_runtime(runtime, notify)) as opened,
+    ):
         docker = opened.name == "docker"
         dashboard = Dashboard.start(docker) if start_dashboard else Dashboard.find(docker)
         try:

@@ -1,5 +1,10 @@
 """Takes a single run from its file to its results, for the command line and the Python API alike."""
 
+import shlex
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from gossiplab.lab import Lab, open_lab
@@ -17,16 +22,19 @@ def start_run(
     out: Path | None,
     dashboard: bool,
     observer: Observer,
+    *,
+    keep_runtime: bool = False,
 ) -> RunFolder:
     loaded = load_experiment(config, overrides)
     if out is not None:
         require_empty(out)
     for notice in loaded.notices:
         observer.notify(f"Note: {notice}")
-    with open_lab(runtime, dashboard, observer.notify) as lab:
+    with open_lab(runtime, dashboard, observer.notify, keep_runtime=keep_runtime) as lab:
         data = prepare(loaded.experiment)
         folder = create_run(loaded.experiment, out or fresh_folder(loaded.name))
         _finish(lab, loaded.experiment, data, folder, workers, observer)
+    leave_report(folder.path, observer.notify)
     return folder
 
 
@@ -38,14 +46,33 @@ def resume_run(
         experiment = stored_experiment(folder)
         with open_lab(runtime or summary.get("runtime", "auto"), dashboard, observer.notify) as lab:
             _finish(lab, experiment, prepare(experiment), folder, workers, observer)
+    if not (folder.path / "report.html").exists():
+        leave_report(folder.path, observer.notify)
     return folder
 
 
 def _finish(
     lab: Lab, experiment: Experiment, data: Path, folder: RunFolder, workers: int | None, observer: Observer
 ) -> None:
+    threading.Thread(target=_import_report, daemon=True).start()
     try:
         lab.run(experiment, data, folder, workers, observer)
     except KeyboardInterrupt:
-        observer.notify(f"Interrupted. Go on with: gossiplab resume {folder.path}")
+        observer.notify(f"Interrupted. Go on with: gossiplab resume {shlex.quote(str(folder.path))}")
         raise
+
+
+def _import_report() -> None:
+    """Takes about as long as the workers need to start."""
+    with suppress(Exception):  # `leave_report` will meet it again
+        import_module("gossiplab.report")
+
+
+def leave_report(folder: Path, notify: Callable[[str], object]) -> None:
+    """Writes a run's or a sweep's report.html. It is only a view of the results, so its failure fails no run."""
+    try:
+        from gossiplab.report import write_report
+
+        write_report([folder], folder / "report.html")
+    except Exception as error:
+        notify(f"No report for {folder}: {type(error).__name__}: {error}")

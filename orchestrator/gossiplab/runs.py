@@ -1,9 +1,8 @@
 """A run's life on the user's side: its folder, its attempts, and its end."""
 
 import errno
-import hashlib
 import itertools
-import json
+import shlex
 import shutil
 import threading
 import time
@@ -16,7 +15,8 @@ from typing import Protocol
 import filelock
 
 from gossiplab.dashboard import Dashboard
-from gossiplab.datasets import data_fingerprint, prepare_data
+from gossiplab.datasets import prepare_data
+from gossiplab.fingerprints import fingerprint
 from gossiplab.loading import dump_experiment, load_experiment
 from gossiplab.runtimes.runtime import Job, Runtime
 from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
@@ -24,7 +24,6 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.split import Split
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.plugins import split_plugin
 from gossiplab_node.runfolder import RunFolder
 
 RESTARTS = 3
@@ -35,15 +34,6 @@ class Observer(Protocol):
     def notify(self, message: str) -> None: ...
 
     def progress(self, progress: Progress) -> None: ...
-
-
-def fingerprint(experiment: Experiment) -> str:
-    """Changes when the experiment does, or one of the user's own files that it names."""
-    digest = hashlib.sha256(json.dumps(experiment.dump(), sort_keys=True).encode())
-    for plugin in experiment.plugins():
-        digest.update(split_plugin(plugin)[0].read_bytes())
-    digest.update(data_fingerprint(experiment.data).encode())
-    return digest.hexdigest()[:16]
 
 
 def prepare(experiment: Experiment) -> Path:
@@ -64,10 +54,13 @@ def fresh_folder(name: str) -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keeps other commands out of the folder. The lock ends with this process, however that ends."""
+def locked(path: Path, patience: float = 0.5) -> Iterator[None]:
+    """Keeps other commands out of the folder. The lock ends with this process, however that ends.
+
+    It waits `patience` seconds, since `is_running` holds the lock for a moment.
+    """
     try:
-        lock = filelock.FileLock(path / ".lock", mode=0o600).acquire(blocking=False)
+        lock = filelock.FileLock(path / ".lock", mode=0o600).acquire(timeout=patience)
     except filelock.Timeout:
         raise InputError(f"another gossiplab command is writing {path}") from None
     with lock:
@@ -75,14 +68,15 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def is_running(path: Path) -> bool:
-    with suppress(InputError), locked(path):
+    with suppress(InputError), locked(path, patience=0):
         return False
     return True
 
 
 def require_empty(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        hint = f"go on with `gossiplab resume {path}`, or " if RunFolder(path).summary.exists() else ""
+        ours = RunFolder(path).summary.exists() or (path / "sweep.json").exists()
+        hint = f"go on with `gossiplab resume {shlex.quote(str(path))}`, or " if ours else ""
         raise InputError(f"{path} exists and is not an empty folder; {hint}choose another --out")
 
 

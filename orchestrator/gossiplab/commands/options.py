@@ -17,3 +17,6 @@ Workers = Annotated[
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where results go. By default under runs/.")]
 Dashboard = Annotated[bool, typer.Option("--dashboard", help="Start the dashboard; it stays until `down`.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="The most runs of a sweep at once. By default as many as fit.")
+]

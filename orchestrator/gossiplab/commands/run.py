@@ -1,6 +1,7 @@
 """`gossiplab run` and `gossiplab resume`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -25,16 +26,23 @@ def run(
 
 
 def resume(
-    folder: options.Folder,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run or sweep folder.")],
     runtime: options.Runtime = "",
     workers: options.Workers = None,
+    jobs: options.Jobs = None,
     dashboard: options.Dashboard = False,
 ) -> None:
-    """Go on with a run from its last checkpoint; by default on the runtime that it had."""
+    """Go on with a run or a sweep where it stopped; by default on the runtime that it had."""
     from gossiplab.display import Display
     from gossiplab.launch import resume_run
+    from gossiplab.sweeps.folder import SweepFolder
+    from gossiplab.sweeps.launch import Means, resume_sweep
 
     with Display() as display:
+        if SweepFolder(folder).index.exists():
+            sweep = resume_sweep(folder, Means(runtime or None, workers, jobs, dashboard), display)
+            display.notify(f"Results: {sweep.path}")
+            return
         resume_run(folder, runtime or None, workers, dashboard, display)
     _print_summary(folder)
 

@@ -1,0 +1,81 @@
+"""What `gossiplab.run` and `gossiplab.sweep` do. They block, and use no event loop, signal handler or fork."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gossiplab.display import Display
+from gossiplab.launch import start_run
+from gossiplab.loading import Config, Overrides
+from gossiplab.sweeps.launch import Means, start_sweep
+from gossiplab_node.errors import InputError
+
+if TYPE_CHECKING:
+    from gossiplab.results import Results
+
+Folder = str | os.PathLike[str]
+
+
+def run(
+    config: Config,
+    overrides: Overrides = (),
+    *,
+    runtime: str = "auto",
+    workers: int | None = None,
+    out: Folder | None = None,
+    dashboard: bool = False,
+    quiet: bool = False,
+) -> "Results":
+    """Runs one experiment into a new folder, as `gossiplab run` does.
+
+    `config` is a path, the name of a shipped file, or such a file's content as a dict. `overrides` is like
+    `{"train.steps": 100}` or `["train.steps=100"]`. Raises InputError for bad input, and RunError for a failure.
+    """
+    _require_counts(workers=workers)
+    with Display(quiet) as display:
+        folder = start_run(
+            config, overrides, runtime, workers, _path(out), dashboard, display, keep_runtime=True
+        )
+        display.notify(f"Results: {folder.path}")
+    return load(folder.path)
+
+
+def sweep(
+    config: Config,
+    overrides: Overrides = (),
+    *,
+    runtime: str = "auto",
+    workers: int | None = None,
+    jobs: int | None = None,
+    out: Folder | None = None,
+    dashboard: bool = False,
+    quiet: bool = False,
+) -> "Results":
+    """Runs the points that `out` does not hold finished, as `gossiplab sweep` does.
+
+    An override with a list, such as `{"seed": range(3)}`, is swept too. If a run fails, the others go on, and
+    RunError is raised at the end; `load` then reads those that finished.
+    """
+    _require_counts(workers=workers, jobs=jobs)
+    means = Means(runtime, workers, jobs, dashboard, keep_runtime=True)
+    with Display(quiet) as display:
+        folder = start_sweep(config, overrides, _path(out), means, display)
+        display.notify(f"Results: {folder.path}")
+    return load(folder.path)
+
+
+def load(*folders: Folder) -> "Results":
+    """Reads run and sweep folders into pandas frames."""
+    from gossiplab import results
+
+    return results.load(*(Path(folder).expanduser() for folder in folders))
+
+
+def _path(out: Folder | None) -> Path | None:
+    return None if out is None else Path(out).expanduser()
+
+
+def _require_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and (not isinstance(count, int) or count < 1):
+            raise InputError(f"`{name}` must be a whole number of at least 1, not {count!r}")

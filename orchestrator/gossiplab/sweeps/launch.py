@@ -1,0 +1,174 @@
+"""Takes a sweep from its file to its results, for the command line and the Python API alike."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gossiplab.display import Display
+from gossiplab.lab import Lab, open_lab
+from gossiplab.launch import leave_report
+from gossiplab.loading import Config, Overrides, Point, load_sweep
+from gossiplab.runs import prepare, stored_experiment
+from gossiplab.runtimes import RUNTIMES
+from gossiplab.sweeps.folder import Place, SweepFolder, state_of
+from gossiplab.sweeps.packing import Machine, Packing
+from gossiplab.sweeps.schedule import Run, Schedule
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.config.section import suggest
+from gossiplab_node.errors import InputError, RunError
+from gossiplab_node.runfolder import RunFolder
+
+
+@dataclass(frozen=True)
+class Means:
+    """Where a sweep runs, which decides none of its figures."""
+
+    runtime: str | None = None
+    """By default the one that the sweep had, or `auto`."""
+    workers: int | None = None
+    jobs: int | None = None
+    dashboard: bool = False
+    keep_runtime: bool = False
+
+    def __post_init__(self) -> None:
+        if self.runtime not in (None, *RUNTIMES):
+            raise InputError(f"the runtime `{self.runtime}` is unknown; {suggest(self.runtime, RUNTIMES)}")
+
+    def lab(self, sweep: SweepFolder, notify: Callable[[str], object]) -> AbstractContextManager[Lab]:
+        runtime = self.runtime or sweep.read().get("runtime", "auto")
+        return open_lab(runtime, self.dashboard, notify, keep_runtime=self.keep_runtime)
+
+
+def plan_sweep(config: Config, overrides: Overrides, out: Path | None, display: Display) -> list[Place]:
+    """What `start_sweep` would find, after the same checks. It writes nothing but prepared data."""
+    sweep, points, _ = _checked(config, overrides, out, display, _Data())
+    return sweep.place(points)
+
+
+def start_sweep(
+    config: Config, overrides: Overrides, out: Path | None, means: Means, display: Display
+) -> SweepFolder:
+    """Runs the points that the folder does not hold finished. Raises RunError at the end if any failed."""
+    sweep, points, name = _checked(config, overrides, out, display, data := _Data())
+    with sweep.held():
+        sweep.adopt(name, places := sweep.place(points))
+        unfinished = [place for place in places if place.state != "finished"]
+        runs = [
+            Run(place.experiment, data.of(place.experiment), place.folder, display) for place in unfinished
+        ]
+        _finish(sweep, runs, means, display)
+    return sweep
+
+
+def resume_sweep(path: Path, means: Means, display: Display) -> SweepFolder:
+    """Goes on with the points that the folder has, whatever has become of the sweep's file."""
+    sweep, data, runs = SweepFolder(path.resolve()), _Data(), []
+    with sweep.held():
+        if not (folders := [folder for _, folder in sweep.runs()]):
+            raise InputError(f"{path} has no runs yet; give its `gossiplab sweep` command again")
+        for folder in folders:
+            if folder.read_summary()["status"] != "finished":
+                experiment = stored_experiment(folder)
+                runs.append(Run(experiment, data.of(experiment), folder, display))
+        _finish(sweep, runs, means, display)
+    return sweep
+
+
+class _Data:
+    """Prepares and splits each data set once, however many points share it."""
+
+    def __init__(self) -> None:
+        self._prepared: dict[object, Path] = {}
+
+    def of(self, experiment: Experiment) -> Path:
+        if (key := (experiment.data, experiment.nodes, experiment.seed)) not in self._prepared:
+            self._prepared[key] = prepare(experiment)
+        return self._prepared[key]
+
+
+def _checked(
+    config: Config, overrides: Overrides, out: Path | None, display: Display, data: _Data
+) -> tuple[SweepFolder, list[Point], str]:
+    points = load_sweep(config, overrides)
+    name = points[0].loaded.name
+    sweep = SweepFolder((out or Path("runs") / name).resolve())
+    sweep.require_ours()
+    for point in points:
+        try:
+            data.of(point.loaded.experiment)
+        except InputError as error:
+            keys = " ".join(f"{key}={value}" for key, value in point.keys.items())
+            raise InputError(f"{error}\nIn the sweep's run with {keys}" if keys else str(error)) from None
+    for notice in dict.fromkeys(notice for point in points for notice in point.loaded.notices):
+        display.notify(f"Note: {notice}")
+    return sweep, points, name
+
+
+def count_states(states: Iterable[str]) -> str:
+    """Such as `24 runs: 12 finished, 2 interrupted, 10 new`."""
+    counts = Counter(states)
+    parts = (
+        f"{counts[state]} {state}" for state in ("finished", "failed", "interrupted", "new") if counts[state]
+    )
+    return f"{counts.total()} run{'s' * (counts.total() != 1)}: {', '.join(parts)}"
+
+
+def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Display) -> None:
+    folders = [folder for _, folder in sweep.runs()]
+    display.notify(count_states(map(state_of, folders)))
+    try:
+        if runs:
+            with means.lab(sweep, display.notify) as lab:
+                sweep.update(runtime=lab.runtime.name)
+                packing = Packing(Machine.of(lab.runtime.name), means.workers, means.jobs)
+                _carry_out(sweep, Schedule(lab, packing, runs, len(folders), display), display)
+    except KeyboardInterrupt:
+        display.notify(
+            f"Interrupted. Go on with the same command, or: gossiplab resume {shlex.quote(str(sweep.path))}"
+        )
+        raise
+    finally:
+        _write_table(sweep)
+    unfinished = [folder.path.name for folder in folders if not _finished(folder)]
+    if len(unfinished) < len(folders):
+        leave_report(sweep.path, display.notify)
+    for folder in folders:
+        _report_once(folder, display)
+    if unfinished:
+        raise RunError(
+            f"{len(unfinished)} of {len(folders)} runs failed, and the same command tries them again: "
+            f"{', '.join(unfinished[:5])}{', ...' * (len(unfinished) > 5)}\nResults: {sweep.path}"
+        )
+
+
+def _carry_out(sweep: SweepFolder, schedule: Schedule, display: Display) -> None:
+    """One thread writes the runs' reports and keeps results.csv current, so that no run waits for those."""
+
+    def record(folder: RunFolder) -> None:
+        _write_table(sweep)
+        _report_once(folder, display)
+
+    clerk = ThreadPoolExecutor(1)
+    try:
+        schedule.carry_out(lambda folder: clerk.submit(record, folder))
+    finally:
+        clerk.shutdown(cancel_futures=True)
+
+
+def _finished(folder: RunFolder) -> bool:
+    return state_of(folder) == "finished"
+
+
+def _report_once(folder: RunFolder, display: Display) -> None:
+    if _finished(folder) and not (folder.path / "report.html").exists():
+        leave_report(folder.path, display.notify)
+
+
+def _write_table(sweep: SweepFolder) -> None:
+    from gossiplab.sweeps.table import write_table  # imports pandas, which a dry run does not need
+
+    write_table(sweep)

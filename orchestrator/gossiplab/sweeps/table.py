@@ -1,0 +1,20 @@
+"""results.csv: a row for each of a sweep's current points."""
+
+import pandas as pd
+
+from gossiplab.report.tables import to_csv
+from gossiplab.sweeps.folder import SweepFolder
+from gossiplab_node.files import write_atomically
+
+
+def write_table(sweep: SweepFolder) -> None:
+    runs = sweep.runs()
+    swept = dict.fromkeys(key for keys, _ in runs for key in keys)
+    rows = []
+    for keys, folder in runs:
+        summary = folder.read_summary()
+        figures = {key: value for key, value in summary.items() if not isinstance(value, dict | list)}
+        del figures["format"]
+        rows.append(swept | {"folder": folder.path.name} | figures | keys)
+    # As objects, whole numbers stay whole in a column that has gaps.
+    write_atomically(sweep.path / "results.csv", to_csv(pd.DataFrame(rows, dtype=object)))
