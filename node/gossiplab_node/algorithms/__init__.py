@@ -4,8 +4,10 @@ from gossiplab_node.algorithms.algorithm import SILENCE, Algorithm, Peers, Round
 from gossiplab_node.algorithms.dpsgd import NeighbourAveraging
 from gossiplab_node.algorithms.fedavg import FedAvg
 from gossiplab_node.algorithms.local import Local
+from gossiplab_node.algorithms.push_sum import PushSum
 from gossiplab_node.algorithms.ring_allreduce import RingAllReduce
 from gossiplab_node.algorithms.sparq import Sparq
+from gossiplab_node.algorithms.sparq_rejoining import RejoiningSparq
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_plugin, load_plugin
 
@@ -19,11 +21,12 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "sparq": Sparq,
     "ring_allreduce": RingAllReduce,
     "fedavg": FedAvg,
+    "push_sum": PushSum,
 }
 
 
-def algorithm_class(name: str) -> type[Algorithm]:
+def algorithm_class(name: str, outages: bool) -> type[Algorithm]:
     found = load_plugin(name) if is_plugin(name) else ALGORITHMS[name]
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise InputError(f"algorithm: {name} must be a subclass of gossiplab_node.algorithms.Algorithm")
-    return found
+    return RejoiningSparq if found is Sparq and outages else found

@@ -15,11 +15,12 @@ import torch
 from torch import Tensor
 
 from gossiplab_node.algorithms.consensus_step import consensus_step
-from gossiplab_node.compression import Compressor, Payload, build_compressor
+from gossiplab_node.compression import Compressor, Payload, build_compressor, pack_floats, unpack_floats
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology import Graph
 from gossiplab_node.topology.neighbourhood import Neighbourhood
+from gossiplab_node.topology.outage import Outage
 
 SILENCE = b""
 """The payload of a node that has nothing to say. Its envelope is still sent, and counted."""
@@ -48,6 +49,14 @@ class Setting:
     steps: int
     steps_per_epoch: float
 
+    def pack(self, vector: Tensor) -> Payload:
+        """A lossless copy, for sending."""
+        return pack_floats(vector)
+
+    def unpack(self, payload: Payload, like: Tensor) -> Tensor:
+        """What `pack` was given, on the device of `like`, whose length it must have. Do not write to it."""
+        return unpack_floats(payload, len(like), like.device)
+
     @cached_property
     def compressor(self) -> Compressor:
         assert self.config.compressor is not None
@@ -58,7 +67,7 @@ class Setting:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, "consensus_step"))
             size = sum(shape.numel() for shape in self.shapes)
-            return consensus_step(self.config, self.compressor, self.graph, size)
+            return consensus_step(self.config, self.compressor, self.graph, size, self.steps)
 
 
 @dataclass(slots=True)
@@ -71,6 +80,8 @@ class Round:
     """η at that step."""
     neighbourhood: Neighbourhood
     """This node's row of the mixing matrix, and its links, in this round."""
+    outage: Outage
+    """What planned faults have taken away. `neighbourhood` is already repaired for it."""
 
 
 class Algorithm(ABC):

@@ -6,13 +6,12 @@ the consensus of Masci (Politecnico di Torino, 2024). That W is not doubly stoch
 """
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
-from gossiplab_node.compression import pack_floats, unpack_floats
 
 
 class NeighbourAveraging(Algorithm):
     async def communicate(self, peers: Peers, round: Round) -> None:
         x, links = self.values, round.neighbourhood
-        received = await peers.exchange(dict.fromkeys(links.targets, pack_floats(x)), links.sources)
+        received = await peers.exchange(dict.fromkeys(links.targets, self.setting.pack(x)), links.sources)
         x *= links.weights[self.node]
         for j in links.sources:
-            x.add_(unpack_floats(received[j], len(x), x.device), alpha=links.weights[j])
+            x.add_(self.setting.unpack(received[j], like=x), alpha=links.weights[j])

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
-from gossiplab_node.compression import pack_floats, unpack_floats
 from gossiplab_node.seeds import derive_seed
 
 
@@ -23,17 +22,20 @@ class FedAvg(Algorithm):
         x, setting = self.values, self.setting
         hub, nodes, share = setting.graph.hub(), setting.graph.nodes, setting.config.participation
         assert hub is not None and share is not None
-        chosen = participants(setting.seed, round.index, nodes, share)
+        drawn = participants(setting.seed, round.index, nodes, share)
+        chosen = [k for k in drawn if round.outage.connects(k, hub)]
+        if not (chosen and round.outage.connects(self.node, hub)):
+            return
 
         if self.node != hub:
-            received = await peers.exchange({hub: pack_floats(x)} if self.node in chosen else {}, [hub])
-            x.copy_(unpack_floats(received[hub], len(x), x.device))
+            received = await peers.exchange({hub: setting.pack(x)} if self.node in chosen else {}, [hub])
+            x.copy_(setting.unpack(received[hub], like=x))
             return
 
         received = await peers.exchange({}, [k for k in chosen if k != hub])
         mean, total = torch.zeros_like(x), sum(setting.samples[k] for k in chosen)
         for k in chosen:
-            y = x if k == hub else unpack_floats(received.pop(k), len(x), x.device)
+            y = x if k == hub else setting.unpack(received.pop(k), like=x)
             mean.add_(y, alpha=setting.samples[k] / total)
         x.copy_(mean)
-        await peers.exchange(dict.fromkeys(round.neighbourhood.targets, pack_floats(x)), [])
+        await peers.exchange(dict.fromkeys(round.neighbourhood.targets, setting.pack(x)), [])

@@ -8,22 +8,22 @@ the ring. A node sends 2(N − 1)/N of a model.
 from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
-from gossiplab_node.compression import pack_floats, unpack_floats
 
 
 class RingAllReduce(Algorithm):
     async def communicate(self, peers: Peers, round: Round) -> None:
-        ring = self.setting.graph.ring_order()
-        assert ring is not None
+        ring = round.outage.ring(self.setting.graph.ring_order() or [])
+        if self.node not in ring:
+            return
         n, rank = len(ring), ring.index(self.node)
         successor, predecessor = ring[(rank + 1) % n], ring[rank - 1]
         chunks = self.values.tensor_split(n)
 
         async def pass_on(index: int) -> tuple[Tensor, Tensor]:
             """Sends a chunk; returns our copy of the chunk before it, and the predecessor's."""
-            received = await peers.exchange({successor: pack_floats(chunks[index % n])}, [predecessor])
+            received = await peers.exchange({successor: self.setting.pack(chunks[index % n])}, [predecessor])
             own = chunks[(index - 1) % n]
-            return own, unpack_floats(received[predecessor], len(own), own.device)
+            return own, self.setting.unpack(received[predecessor], like=own)
 
         for step in range(n - 1):
             own, running_sum = await pass_on(rank - step)

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import SILENCE, Algorithm, Peers, Round
 from gossiplab_node.algorithms.trigger import should_send
-from gossiplab_node.compression import Payload
+from gossiplab_node.compression import Payload, Update
 
 
 class Sparq(Algorithm):
@@ -39,8 +39,11 @@ class Sparq(Algorithm):
         received = await peers.exchange(dict.fromkeys(links.targets, payload), links.sources)
         for j in links.sources:
             if received[j]:
-                compressor.decode(received[j]).add_to(pull, links.weights[j])
+                self.hear(j, compressor.decode(received[j]), links.weights[j])
         x.add_(pull, alpha=self.setting.consensus_step)
+
+    def hear(self, neighbour: int, q: Update, weight: float) -> None:
+        q.add_to(self.state["pull"], weight)
 
     def _triggered(self, drift: Tensor, round: Round) -> bool:
         trigger = self.setting.config.trigger

@@ -46,6 +46,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "sparq": {"local_steps": 5, **_COMPRESSED, "trigger": Trigger(name="adaptive")},
     "ring_allreduce": {"local_steps": 1},
     "consensus": {"local_steps": 1},
+    "push_sum": {"local_steps": 1},
     "fedavg": {"local_steps": 5, "participation": 1.0},
 }
 _PLUGIN_DEFAULTS = {"local_steps": 1, "compressor": CompressorConfig(), "options": {}}

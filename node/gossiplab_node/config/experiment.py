@@ -6,12 +6,13 @@ from pydantic import Field
 
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.data import DataConfig
+from gossiplab_node.config.faults import Fault
 from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.section import Section
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.config.train import CheckpointConfig, TrainConfig
-from gossiplab_node.config.units import Count
+from gossiplab_node.config.units import AsList, Count
 
 DEFAULT_NODES = 8
 MAX_NODES = 100_000
@@ -32,6 +33,12 @@ class Experiment(Section):
     algorithm: AlgorithmConfig = AlgorithmConfig()
     link: LinkConfig = LinkConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
+    faults: Annotated[tuple[Fault, ...], AsList] = ()
+    """Nodes that leave or straggle, and links that are cut, at given steps."""
+
+    @property
+    def has_outages(self) -> bool:
+        return any(fault.name != "straggle" for fault in self.faults)
 
     def resolved(self) -> Self:
         """This experiment with the defaults filled in that depend on other keys."""

@@ -36,6 +36,8 @@ class TrainConfig(Section):
     """Each `my.py:name` is called as `name(outputs, labels)` on the test set, for a column `test_name`."""
     eval_every: Annotated[int, Field(ge=0)] = 100
     """Steps between evaluations. The last step is always evaluated; with 0, it alone is."""
+    eval_samples: Count | None = None
+    """Evaluations before the last use an evenly spaced sample of at most this size. By default, all."""
     eval_average: bool = True
     """Whether the mean of all nodes' models is evaluated too, for average.csv."""
     device: Annotated[str, one_of("auto", "cpu", "cuda")] = "auto"

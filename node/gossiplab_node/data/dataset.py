@@ -17,6 +17,8 @@ from gossiplab_node.data.transforms import transform
 from gossiplab_node.errors import InputError
 from gossiplab_node.seeds import derive_seed
 
+Part = Literal["test", "validation", "train"]
+
 TRAIN_SAMPLE = 10_000
 """The most training samples on which a training loss is evaluated."""
 
@@ -63,9 +65,7 @@ class Dataset:
         inputs, labels = self._gather(indices, augment=self._augments)
         return transform(inputs, node) if self._transforms else inputs, labels
 
-    def evaluation(
-        self, part: Literal["test", "validation", "train"], size: int
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def evaluation(self, part: Part, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`part` in batches, neither augmented nor transformed. The caller must not write to them.
 
         `train` is one fixed sample of what the nodes train on. An empty `validation` gives no batch.
@@ -81,6 +81,11 @@ class Dataset:
                 self._ready[part] = self._gather(indices)
         inputs, labels = self._ready[part]
         yield from zip(inputs.split(size), labels.split(size), strict=True)
+
+    def size(self, part: Part) -> int:
+        if part == "test":
+            return len(self._ready[part][1])
+        return len(self._train_sample if part == "train" else self._validation)
 
     def _order(self, node: int, epoch: int) -> Tensor:
         known = self._orders.get(node)

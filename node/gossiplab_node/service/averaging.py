@@ -34,11 +34,12 @@ async def mean_values(nodes: Sequence[Node], total: int, links: Switchboard) -> 
     return None
 
 
-def evaluate_mean(mean: Tensor, learner: Learner) -> dict[str, float]:
+def evaluate_mean(mean: Tensor, learner: Learner, most: int | None) -> dict[str, float]:
     """Borrows the learner's model for it."""
     model, task = learner.model, learner.task
     own = model.values.clone()
     model.values.copy_(mean)
-    figures = evaluate(model.module, task) | {"loss": float(task.loss(*predict(model.module, task, "train")))}
+    figures = evaluate(model.module, task, most)
+    figures["loss"] = float(task.loss(*predict(model.module, task, "train", most)))
     model.values.copy_(own)
     return figures

@@ -83,7 +83,9 @@ class Host:
             return False
         if route.channel == averaging.CHANNEL:
             return route.receiver == route.sender + 1
-        return route.channel == "training" and self.graph.has_link(route.sender, route.receiver)
+        experiment = self._plan.experiment
+        reroutes = experiment.has_outages and experiment.algorithm.name == "ring_allreduce"
+        return route.channel == "training" and (reroutes or self.graph.has_link(route.sender, route.receiver))
 
     async def train(self, order: Order) -> Reply:
         await asyncio.gather(*(node.train(order.step) for node in self.nodes))
@@ -98,7 +100,10 @@ class Host:
             sketch = node.learner.model.weights[self._sketched].cpu().numpy().tobytes()
             reply.nodes.append(NodeReport(node=node.id, figures=node.evaluate(), sketch=sketch))
         if mean is not None:
-            reply.average.update(averaging.evaluate_mean(mean, self.nodes[-1].learner))
+            last = self.nodes[-1]
+            reply.average.update(
+                averaging.evaluate_mean(mean, last.learner, self.task.eval_samples(last.tally.step))
+            )
         return reply
 
     def note(self, order: Order) -> None:

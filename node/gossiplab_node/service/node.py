@@ -9,6 +9,7 @@ from gossiplab_node.algorithms import Round, Setting, algorithm_class
 from gossiplab_node.compression import NonFiniteError
 from gossiplab_node.service.peers import LinkedPeers
 from gossiplab_node.service.tally import Tally
+from gossiplab_node.topology.outage import NO_OUTAGE, Outage
 from gossiplab_node.training.divergence import check_convergence, divergence_error
 from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.learner import Learner
@@ -21,10 +22,12 @@ class Node:
     def __init__(self, id: int, module: nn.Module, task: Task, setting: Setting, links: Switchboard) -> None:
         self.id, self._task, self._setting = id, task, setting
         self.tally = Tally()
+        self._faults = [fault for fault in task.experiment.faults if fault.node == id]
         self.learner = Learner(id, module, task)
         task.reseed("algorithm", id)
         model = self.learner.model
-        self._algorithm = algorithm_class(str(setting.config.name))(id, model.weights, model.values, setting)
+        kind = algorithm_class(str(setting.config.name), task.experiment.has_outages)
+        self._algorithm = kind(id, model.weights, model.values, setting)
         link = task.experiment.link
         self._peers = LinkedPeers(
             id,
@@ -36,19 +39,36 @@ class Node:
         )
 
     async def train(self, until: int) -> None:
-        tally, peers, period = self.tally, self._peers, self._setting.config.local_steps
-        peers.lap()
+        tally, period = self.tally, self._setting.config.local_steps
+        self._peers.lap()
         while tally.step < until:
             stop = min(until, (tally.step // period + 1) * period) if period else until
-            self.learner.train(range(tally.step, stop))
-            tally.compute_seconds += peers.lap()
+            steps = range(tally.step, stop)
+            if self._faults:
+                await self._train_with_faults(steps)
+            else:
+                self.learner.train(steps)
+            tally.compute_seconds += self._peers.lap()
             tally.step = stop
             if period and stop % period == 0:
                 await self._communicate(stop // period - 1, stop - 1)
         check_convergence(self.learner, tally.step)
 
+    async def _train_with_faults(self, steps: range) -> None:
+        for step in steps:
+            holding = [fault for fault in self._faults if fault.holds(step)]
+            self.tally.away = any(fault.name == "leave" for fault in holding)
+            if not self.tally.away:
+                self.learner.train(range(step, step + 1))
+                if delay := sum(fault.delay or 0 for fault in holding):
+                    await self._peers.linger(delay)
+
     async def _communicate(self, index: int, step: int) -> None:
-        round = Round(index, step, self._task.lr(step), self._setting.graph.neighbourhood(self.id, index))
+        graph = self._setting.graph
+        round = Round(index, step, self._task.lr(step), graph.neighbourhood(self.id, index), NO_OUTAGE)
+        if faults := self._task.experiment.faults:
+            round.outage = Outage.at(faults, step)
+            round.neighbourhood = round.outage.repair(self.id, round.neighbourhood, graph.directed)
         self._peers.begin_round(index)
         try:
             await self._algorithm.communicate(self._peers, round)
@@ -59,9 +79,10 @@ class Node:
     def evaluate(self) -> dict[str, float]:
         """The node's row of metrics.csv."""
         tally = self.tally
-        tally.latest = tally.latest | {"loss": self.learner.mean_loss}
-        tally.latest |= (figures := evaluate(self.learner.model.module, self._task))
-        self.learner.forget_loss()
+        figures = evaluate(self.learner.model.module, self._task, self._task.eval_samples(tally.step))
+        figures["loss"] = self.learner.mean_loss
+        tally.latest = tally.latest | figures  # a new dict, since other threads read it
+        self.learner.close_loss_window()
         counters = (
             "payload_bytes",
             "rounds",
@@ -72,7 +93,6 @@ class Node:
         )
         return {
             **figures,
-            "loss": tally.latest["loss"],
             "bytes_sent": tally.bytes_sent,
             "bytes_received": tally.received.total(),
             **{name: getattr(tally, name) for name in counters},

@@ -1,5 +1,6 @@
 """A node's side of its links: it seals, counts and shapes what the algorithm sends."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping
 
@@ -36,6 +37,13 @@ class LinkedPeers:
         """Seconds since the last call."""
         start, self._lap_start = self._lap_start, time.perf_counter()
         return self._lap_start - start
+
+    async def linger(self, seconds: float) -> None:
+        """Time that a straggler's step takes beyond its work."""
+        if self._virtual:
+            self._tally.compute_seconds += seconds
+        else:
+            await asyncio.sleep(seconds)
 
     def begin_round(self, index: int) -> None:
         self._round, self._exchanges, self._speaks = index, 0, None

@@ -21,6 +21,8 @@ class Tally:
     """In the algorithm: trigger, codec and mixing."""
     wait_seconds: float = 0
     """In exchanges, which includes the turns of the worker's other nodes."""
+    away: bool = False
+    """Whether a planned fault has taken the node out."""
     latest: dict[str, float] = field(default_factory=dict)
     """The last evaluation's figures: `loss`, `accuracy`, and more."""
 

@@ -1,5 +1,6 @@
 """Chooses a worker's device and precision, and describes them for the record."""
 
+import ctypes
 import os
 import platform
 from importlib.metadata import version
@@ -19,6 +20,7 @@ _DEEP = 5
 def claim_device(config: TrainConfig, worker: int) -> torch.device:
     """Sets this process up to train. Workers take the GPUs in turn."""
     torch.set_num_threads(config.threads)
+    _keep_freed_memory()
     if config.device == "cpu" or not torch.cuda.is_available():
         if config.device == "cuda":
             raise InputError("train.device: it is `cuda`, but torch finds no GPU here")
@@ -31,6 +33,14 @@ def claim_device(config: TrainConfig, worker: int) -> torch.device:
     device = torch.device("cuda", worker % torch.cuda.device_count())
     torch.cuda.set_device(device)
     return device
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each step's activations back to the kernel, and the next step faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def uses_bf16(config: TrainConfig, model: nn.Module, device: torch.device) -> bool:

@@ -19,10 +19,13 @@ class Learner:
         self.bf16 = uses_bf16(task.config, module, task.device)
         self._optimizer = build_optimizer(self.model.parameters, task.config)
         self._loss_sum = torch.zeros((), device=task.device)  # stays on the device: no step waits for it
-        self._loss_count = 0
+        self._loss_count, self._loss_window_open = 0, True
 
     def train(self, steps: range) -> None:
         task, model = self.task, self.model
+        if not self._loss_window_open:
+            self._loss_sum.zero_()
+            self._loss_count, self._loss_window_open = 0, True
         for step in steps:
             task.reseed("step", self.node, step)
             inputs, labels = task.dataset.batch(self.node, step, task.config.batch_size)
@@ -37,22 +40,21 @@ class Learner:
 
     @property
     def mean_loss(self) -> float:
-        """Over the batches since `forget_loss`."""
+        """Over the batches of the last window that had any."""
         return float(self._loss_sum) / max(1, self._loss_count)
 
-    def forget_loss(self) -> None:
-        self._loss_sum.zero_()
-        self._loss_count = 0
+    def close_loss_window(self) -> None:
+        self._loss_window_open = False
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "model": dict(self.model.module.state_dict()),
             "optimizer": self._optimizer.state_dict(),
-            "loss": [self._loss_sum, self._loss_count],
+            "loss": [self._loss_sum, self._loss_count, self._loss_window_open],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.module.load_state_dict(state["model"])
         self._optimizer.load_state_dict(state["optimizer"])
         self._loss_sum.copy_(state["loss"][0])
-        self._loss_count = state["loss"][1]
+        self._loss_count, self._loss_window_open = state["loss"][1:]

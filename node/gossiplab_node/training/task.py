@@ -38,6 +38,10 @@ class Task:
     def lr(self, step: int) -> float:
         return self.config.lr.at(step, self.steps, self.steps_per_epoch)
 
+    def eval_samples(self, step: int) -> int | None:
+        """The last evaluation is always a whole one."""
+        return self.config.eval_samples if step < self.steps else None
+
     def reseed(self, *purpose: int | str) -> None:
         """Seeds the process-wide generators. A node does so whenever it takes its turn on the thread."""
         seed = derive_seed(self.experiment.seed, *purpose)

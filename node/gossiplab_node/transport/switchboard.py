@@ -118,5 +118,7 @@ class Switchboard:
         self.inbox(route)
         try:
             await self._receiving[route].serve(context)
+        except MemoryError as error:
+            self._fail(error)
         except PeerError as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"from node {route.sender}: {error}")

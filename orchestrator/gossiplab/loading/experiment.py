@@ -17,6 +17,7 @@ from gossiplab_node.config.experiment import MAX_NODES, Experiment
 from gossiplab_node.config.section import spelling
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology import Graph, build_graph
+from gossiplab_node.topology.outage import check_faults
 from gossiplab_node.topology.suitability import check_suitable
 
 Config = str | Path | Mapping[str, Any]
@@ -121,6 +122,8 @@ class _File:
         if nodes > MAX_NODES:
             raise InputError(f"{topology.name} has {nodes:,} nodes; the limit is {MAX_NODES:,}")
         seed = experiment.seed if topology.kind == "expander" else 0
+        if experiment.faults:
+            check_faults(experiment.faults, algorithm, build_graph(topology, nodes, seed))
         if (case := (topology.model_dump_json(), nodes, seed, algorithm)) not in self._graph_notices:
             self._graph_notices[case] = check_suitable(algorithm, build_graph(topology, nodes, seed))
         return self._graph_notices[case]
