@@ -1,4 +1,4 @@
-"""Draws a graph: as an altair chart for files and reports, and in braille dots for the terminal."""
+"""Draws a graph: as a Vega-Lite chart for files and reports, and in braille dots for the terminal."""
 
 from __future__ import annotations
 
@@ -58,19 +58,19 @@ def first_links(graph: Graph) -> list[tuple[int, int]]:
     ]
 
 
-def graph_chart(
-    graph: Graph,
-    traffic: Mapping[tuple[int, int], float] | None = None,
-    *,
-    traffic_title: str = "Sent (bytes)",
-    size: int = 420,
-) -> alt.LayerChart:
-    """With `traffic`, each (sender, receiver) in it is an arrow, coloured by its amount.
+def graph_chart(graph: Graph, traffic: Mapping[tuple[int, int], float] | None = None) -> alt.LayerChart:
+    import altair as alt
+
+    return alt.LayerChart.from_dict(graph_spec(graph, traffic), validate=False)
+
+
+def graph_spec(
+    graph: Graph, traffic: Mapping[tuple[int, int], float] | None = None, *, size: int = 420
+) -> dict[str, Any]:
+    """In Vega-Lite. With `traffic`, each (sender, receiver) in it is an arrow, coloured by its bytes.
 
     Without it, the links of round 0 are drawn. Past MAX_DRAWN_LINKS, an even sample is, with a note.
     """
-    import altair as alt
-
     places = layout(graph)
     links = first_links(graph) if traffic is None else sorted(traffic)
     drawn = links[:: math.ceil(len(links) / MAX_DRAWN_LINKS) or 1]
@@ -78,43 +78,56 @@ def graph_chart(
     radius = max(2.0, min(12.0, 1.2 * size / graph.nodes))
     pixel = 2.2 / size
 
-    def axis(channel: Any, field: str) -> Any:
-        return channel(f"{field}:Q", axis=None, scale=alt.Scale(domain=[-1.1, 1.1], nice=False))
+    def at(suffix: str = "") -> dict[str, Any]:
+        scale = {"domain": [-1.1, 1.1], "nice": False}
+        return {
+            axis: {"field": axis + suffix, "type": "quantitative", "axis": None, "scale": scale}
+            for axis in "xy"
+        }
+
+    def layer(values: list[dict[str, float]], mark: dict[str, Any], **encoding: Any) -> dict[str, Any]:
+        return {"data": {"values": values}, "mark": mark, "encoding": encoding}
 
     rows = []
     for sender, receiver in drawn:
         start, end = places[sender], places[receiver]
         heading = cmath.rect(1, cmath.phase(end - start))
-        aside = -1j * heading * pixel * radius / 4 if has_arrows and graph.has_link(receiver, sender) else 0
+        aside = -1j * heading * pixel * radius / 3 if has_arrows and graph.has_link(receiver, sender) else 0
         tip = end + aside - heading * pixel * radius * 1.4
+        angle = round(90 - math.degrees(cmath.phase(heading)), 1)
         rows.append(
-            {"sender": sender, "receiver": receiver, "angle": 90 - math.degrees(cmath.phase(heading))}
+            {"sender": sender, "receiver": receiver, "angle": angle}
             | _point(start + aside)
             | _point(tip if has_arrows else end, "2")
             | ({} if traffic is None else {"traffic": float(traffic[sender, receiver])})
         )
-    style: dict[str, Any] = {"color": alt.value(_LINK_COLOUR), "tooltip": ["sender:O", "receiver:O"]}
-    if traffic is not None:
-        scale = alt.Scale(scheme=alt.SchemeParams("viridis", extent=[0.85, 0]), zero=True)
-        style["color"] = alt.Color("traffic:Q", title=traffic_title, scale=scale).legend(format="~s")
-        style["tooltip"].append(alt.Tooltip("traffic:Q", title=traffic_title, format=",.4~s"))
-    lines = alt.Chart({"values": rows})
-    dots = alt.Chart({"values": [{"node": node} | _point(place) for node, place in enumerate(places)]})
-    at = {"x": axis(alt.X, "x"), "y": axis(alt.Y, "y")}
-    layers = [lines.mark_rule(strokeWidth=min(2, radius / 6)).encode(**at, x2="x2:Q", y2="y2:Q", **style)]
+    style: dict[str, Any] = {
+        "color": {"value": _LINK_COLOUR},
+        "tooltip": [{"field": "sender"}, {"field": "receiver"}],
+    }
+    if traffic:
+        amount = {"field": "traffic", "type": "quantitative", "title": "Sent (bytes)"}
+        scale = {"scheme": {"name": "viridis", "extent": [0.85, 0]}, "zero": True}
+        style["color"] = amount | {"scale": scale, "legend": {"format": "~s"}}
+        style["tooltip"].append(amount | {"format": ","})
+    line = {"type": "rule", "strokeWidth": min(2, radius / 4)}
+    layers = [layer(rows, line, **at(), x2={"field": "x2"}, y2={"field": "y2"}, **style)]
     if has_arrows:
-        heads = lines.mark_point(shape="triangle", filled=True, opacity=1, size=0.7 * radius**2)
-        angle = alt.Angle("angle:Q", scale=None)
-        layers.append(heads.encode(x=axis(alt.X, "x2"), y=axis(alt.Y, "y2"), angle=angle, **style))
-    circles = dots.mark_circle(size=4 * radius**2, color=_NODE_COLOUR, opacity=1)
-    layers.append(circles.encode(**at, tooltip=["node:O"]))
+        head = {"type": "point", "shape": "triangle", "filled": True, "opacity": 1, "size": 0.7 * radius**2}
+        turn = {"field": "angle", "type": "quantitative", "scale": None}
+        layers.append(layer(rows, head, **at("2"), angle=turn, **style))
+    dots = [{"node": node} | _point(place) for node, place in enumerate(places)]
+    circle = {"type": "circle", "size": 4 * radius**2, "color": _NODE_COLOUR, "opacity": 1}
+    crowded = graph.nodes > 200  # the nodes would hide the links
+    layers.insert(0 if crowded else len(layers), layer(dots, circle, **at(), tooltip=[{"field": "node"}]))
     if graph.nodes <= MAX_LABELLED_NODES:
-        layers.append(dots.mark_text(color="white", fontSize=radius).encode(**at, text="node:O"))
+        label = {"type": "text", "color": "white", "fontSize": radius}
+        layers.append(layer(dots, label, **at(), text={"field": "node"}))
     notes = ["The first round"] if graph.varies and traffic is None else []
     if len(drawn) < len(links):
         notes.append(f"{len(drawn):,} of {len(links):,} links")
-    title = alt.Title(f"{graph.name}, {graph.nodes:,} nodes", subtitle=notes)
-    return alt.LayerChart(layer=layers, width=size, height=size, title=title, view={"stroke": None})
+    title = {"text": f"{graph.name}, {graph.nodes:,} node{'s' * (graph.nodes > 1)}", "subtitle": notes}
+    return {"layer": layers, "width": size, "height": size, "title": title, "view": {"stroke": None}}
 
 
 def _point(place: complex, suffix: str = "") -> dict[str, float]:

@@ -1,0 +1,59 @@
+"""`gossiplab report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_FORMATS = ("pdf", "svg", "png")
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders and sweep folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="An .html file or a folder. By default report.html: in DIR, or here if there are several."
+        ),
+    ] = None,
+    target: Annotated[
+        list[str] | None, typer.Option(help="An accuracy to measure costs to, such as 88%. Can be repeated.")
+    ] = None,
+    figures: Annotated[
+        list[str] | None, typer.Option(metavar="pdf|svg|png", help="Also write each figure. Can be repeated.")
+    ] = None,
+    tables: Annotated[bool, typer.Option("--tables", help="Also write each table as CSV and LaTeX.")] = False,
+) -> None:
+    """Compare runs and sweeps in one page that opens offline."""
+    from gossiplab.report.document import Report
+    from gossiplab.report.tables import to_text
+    from gossiplab.results.frames import read_target
+    from gossiplab_node.errors import InputError
+
+    formats = dict.fromkeys(name.lower().lstrip(".") for name in figures or ())
+    if unknown := formats.keys() - set(_FORMATS):
+        raise InputError(f"--figures {unknown.pop()}: choose one of {', '.join(_FORMATS)}")
+    if stray := [folder for folder in folders if folder.name.endswith("%") and not folder.exists()]:
+        raise InputError(f"{stray[0]} is not a folder; for another target, write --target {stray[0]}")
+    page = out or (folders[0] if len(folders) == 1 else Path())
+    if page.is_dir() or not page.suffix or not out:
+        page /= "report.html"
+    elif page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {out}: name an .html file or a folder; for figures as files, use --figures")
+
+    document = Report(folders, [read_target(text) for text in target or ()])
+    first = document.tables[0]
+    others = [table for table in document.tables[1:] if table.name == "unfinished"]
+    for table in (first, *others):
+        typer.echo("\n".join([to_text(table), "", *table.notes, ""]))
+    try:
+        document.write_page(page)
+        typer.echo(f"Report: {page}")
+        for format in formats:
+            document.write_figures(folder := page.with_name(f"{page.stem}-figures"), format)
+            typer.echo(f"Figures: {folder / f'*.{format}'}")
+        if tables:
+            document.write_tables(folder := page.with_name(f"{page.stem}-tables"))
+            typer.echo(f"Tables: {folder}")
+    except OSError as error:
+        raise InputError(f"cannot write beside {page}: {error.strerror}; choose another --out") from None

@@ -1,0 +1,158 @@
+"""One run of each group, node by node: its links, its data, its silence and its influence."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gossiplab.drawing import graph_spec
+from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded, shading
+from gossiplab.report.comparison import Comparison
+from gossiplab.report.parts import Figure, Section, Spec, View
+from gossiplab.report.sections.faults import spans
+from gossiplab.results.folders import Run
+from gossiplab.results.groups import Group, seed_of
+from gossiplab_node.config.topology import TopologyConfig
+from gossiplab_node.topology import Graph, build_graph
+from gossiplab_node.topology.suitability import NEEDS
+
+MOST_GROUPS = 24
+MOST_NODES = 64
+"""Rows of a heat map. Past it, nodes are sampled: averaging them would hide how much they differ."""
+MOST_COLUMNS = 100
+
+_WIDTH, _HEIGHT = 270, HEIGHT + 20
+
+
+def section(comparison: Comparison) -> Section | None:
+    if not comparison.groups:
+        return None
+    groups = sorted(
+        comparison.groups, key=lambda group: (group.is_local, not group.finished[0].summary["silent_share"])
+    )
+    views = [
+        View(f"{group.name}, seed {seed_of(group.finished[0])}", list(_figures(group)))
+        for group in groups[:MOST_GROUPS]
+    ]
+    note = f"{MOST_GROUPS} of {len(groups):,} groups. For any other run, use `gossiplab report FOLDER`."
+    return Section("Nodes and links", views=views, notes=[note] * (len(groups) > MOST_GROUPS))
+
+
+def _figures(group: Group) -> Iterator[Figure]:
+    run = group.finished[0]
+    config = run.config
+    graph = build_graph(TopologyConfig.model_validate(config["topology"]), config["nodes"], config["seed"])
+    specs = {
+        "traffic": _traffic(run, graph),
+        "classes": _classes(run),
+        "silence": _silence(run, group),
+        "influence": _influence(run, graph),
+    }
+    yield from (Figure(name, spec) for name, spec in specs.items() if spec)
+
+
+def _traffic(run: Run, graph: Graph) -> Spec:
+    links = run.read("links", usecols=["sender", "receiver", "bytes_sent"])
+    traffic = {} if links is None else {(a, b): sent for a, b, sent in links.to_numpy().tolist()}
+    spec = graph_spec(graph, traffic or None, size=_WIDTH + 10)
+    facts = [spec["title"]["text"], *spec["title"]["subtitle"], *["nothing was sent"] * (not traffic)]
+    return spec | {"title": {"text": "Traffic on each link", "subtitle": "; ".join(facts)}}
+
+
+def _classes(run: Run) -> Spec | None:
+    if (table := run.read("classes")) is None:
+        return None
+    counts = table.pivot(index="node", columns="class", values="samples").to_numpy()
+    kept = _sample(counts.shape[1], MOST_COLUMNS)
+    note = [f"{len(kept)} of {counts.shape[1]:,} classes"] * (len(kept) < counts.shape[1])
+    x = {"field": "x", "type": "ordinal", "title": "Class", "axis": _labels(kept)}
+    colour = quantity("value", title="Samples", scale={"scheme": "blues", "zero": True})
+    return _heat_map("Classes of each node", note, counts[:, kept], {"x": kept}, {"x": x}, colour)
+
+
+def _silence(run: Run, group: Group) -> Spec | None:
+    table = run.read("metrics", usecols=["step", "node", "rounds", "silent_rounds"])
+    if table is None or not table["rounds"].any():
+        return None
+    counters = table.pivot(index="node", columns="step")
+    steps = counters["rounds"].columns.to_numpy()
+    kept = [len(steps) - 1 - at for at in reversed(_sample(len(steps), MOST_COLUMNS))]
+    rounds, silent = (
+        np.diff(counters[key].to_numpy()[:, kept], prepend=0) for key in ("rounds", "silent_rounds")
+    )
+    with np.errstate(invalid="ignore"):
+        spoke = 100 * (1 - silent / rounds)
+    ends = steps[kept].tolist()
+    x = quantity("x", title="Steps of each node", scale={"nice": False}, axis={"grid": False})
+    colour = quantity(
+        "value", title=["Spoke (%", "of rounds)"], scale={"scheme": "cividis", "domain": [0, 100]}
+    )
+    note = [f"silent in {run.summary['silent_share']:.0%} of rounds"]
+    places = {"x": [0, *ends[:-1]], "x2": ends}
+    spec = _heat_map("When each node spoke", note, spoke, places, {"x": x, "x2": {"field": "x2"}}, colour)
+    spec["layer"][:0] = shading(spans([group]), labelled=False)
+    return spec
+
+
+def _influence(run: Run, graph: Graph) -> Spec | None:
+    algorithm = run.config["algorithm"]["name"]
+    if algorithm == "local" or algorithm in NEEDS or graph.keeps_mean():
+        return None  # the other algorithms do not mix by these weights, or correct for them
+    shares = {"node": list(range(graph.nodes)), "share": rounded(100 * graph.influence())}
+    encoding = {
+        "x": {"field": "node", "type": "ordinal", "title": "Node", "axis": _labels(range(graph.nodes))},
+        "y": quantity("share", title="Weight in the final model (%)"),
+        "tooltip": [{"field": "node"}, quantity("share", format=".3~r")],
+    }
+    bar = {"type": "bar", "color": COLOURS[0], "stroke": COLOURS[0], "strokeWidth": 1}
+    even = {"data": {"values": [{"share": 100 / graph.nodes}]}, "encoding": {"y": encoding["y"]}}
+    return {
+        "title": {
+            "text": "Influence of each node",
+            "subtitle": "After repeated averaging; dashed: an even share",
+        },
+        "width": _WIDTH + 40,
+        "height": _HEIGHT,
+        "layer": [
+            columns(shares) | {"mark": bar, "encoding": encoding},
+            even | {"mark": {"type": "rule", "strokeDash": [4, 3]}},
+        ],
+    }
+
+
+def _sample(total: int, most: int) -> list[int]:
+    return list(range(0, total, math.ceil(total / most)))
+
+
+def _labels(values: Sequence[int]) -> Spec:
+    return {
+        "values": list(values[:: math.ceil(len(values) / 12)]),
+        "labelAngle": 0,
+        "ticks": False,
+        "labelPadding": 4,
+    }
+
+
+def _heat_map(
+    title: str, notes: list[str], cells: Any, places: dict[str, list[int]], across: Spec, colour: Spec
+) -> Spec:
+    """`cells` has a row for each node, and `places` says where its columns go."""
+    nodes = _sample(len(cells), MOST_NODES)
+    notes = notes + [f"{len(nodes)} of {len(cells):,} nodes"] * (len(nodes) < len(cells))
+    data = columns(*({"node": node, **places, "value": rounded(cells[node])} for node in nodes))
+    encoding = across | {
+        "y": {
+            "field": "node",
+            "type": "ordinal",
+            "title": "Node",
+            "axis": _labels(nodes),
+            "scale": {"domain": nodes},
+        },
+        "color": colour,
+        "tooltip": [{"field": "node"}, quantity("value", format=".4~r")],
+    }
+    layer = data | {"mark": {"type": "rect", "aria": False}, "encoding": encoding}
+    subtitle = "; ".join(notes) or "Training samples"
+    heading = {"text": title, "subtitle": subtitle[0].upper() + subtitle[1:]}
+    return {"title": heading, "width": _WIDTH, "height": _HEIGHT, "layer": [layer]}

@@ -1,0 +1,124 @@
+"""Finds the runs in run and sweep folders. Nothing outside those folders is read."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from gossiplab_node.errors import InputError
+from gossiplab_node.runfolder import RunFolder
+
+SWEEP_FORMAT = 1
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(eq=False)
+class Run:
+    path: Path
+    summary: dict[str, Any]
+    config: dict[str, Any]
+    """config.yaml as plain data. It is not validated, since the files that it names may be gone."""
+    swept: dict[str, Any] = field(default_factory=dict)
+    """What the sweep set for this run, and its case's `label`."""
+    sweep: str | None = None
+
+    @property
+    def status(self) -> str:
+        return str(self.summary["status"])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status == "finished"
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The experiment by dotted key. A list is one value, as text."""
+        return flatten(self.config)
+
+    def read(self, table: str, **options: Any) -> pd.DataFrame | None:
+        """One of the run's CSV files, if it has it."""
+        path = RunFolder(self.path).table(table)
+        try:
+            frame: pd.DataFrame = pd.read_csv(path, **options)
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+        return frame
+
+
+def flatten(mapping: Mapping[str, Any], above: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in mapping.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{above}{key}.")
+        elif isinstance(value, list):
+            flat[f"{above}{key}"] = json.dumps(value, ensure_ascii=False, default=str)
+        else:
+            flat[f"{above}{key}"] = value
+    return flat
+
+
+def find_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Run]:
+    """A run that is named twice counts once."""
+    runs: dict[Path, Run] = {}
+    for folder in folders:
+        for run in _runs_in(Path(folder).expanduser()):
+            if (place := run.path.resolve()) not in runs or run.sweep:
+                runs[place] = run
+    if not runs:
+        raise InputError("there is no run to read; name a run folder or a sweep folder")
+    return list(runs.values())
+
+
+def _runs_in(path: Path) -> Iterator[Run]:
+    if (path / "sweep.json").exists():
+        yield from _sweep_runs(path)
+    elif RunFolder(path).summary.exists():
+        yield _read_run(path)
+    elif path.is_dir():
+        hint = f"; for the runs inside it, write {path / '*'}" if any(path.glob("*/summary.json")) else ""
+        raise InputError(f"{path} is no run or sweep folder: it has no summary.json or sweep.json{hint}")
+    else:
+        raise InputError(f"{path} {'is not a folder' if path.exists() else 'does not exist'}")
+
+
+def _read_run(path: Path) -> Run:
+    folder = RunFolder(path)
+    summary = folder.read_summary()
+    try:
+        config = yaml.load(folder.config.read_bytes(), _Loader)
+    except FileNotFoundError:
+        raise InputError(f"{path} has no config.yaml") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{folder.config} is damaged: {error}") from None
+    if not isinstance(config, dict) or not config.keys() >= {"seed", "nodes", "topology", "algorithm"}:
+        raise InputError(f"{folder.config} is damaged: it holds no whole experiment")
+    return Run(path, summary, config)
+
+
+def _sweep_runs(path: Path) -> Iterator[Run]:
+    index = path / "sweep.json"
+    try:
+        sweep = json.loads(index.read_bytes())
+        found = sweep["format"]
+        points = [(path / point["folder"], dict(point["keys"])) for point in sweep.get("points", ())]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{index} is damaged: {error}") from None
+    if found != SWEEP_FORMAT:
+        raise InputError(f"{path} has format {found}; this version reads {SWEEP_FORMAT}")
+    for folder, keys in points:
+        try:
+            started = RunFolder(folder).summary.exists()
+            run = _read_run(folder) if started else Run(folder, {"status": "not started"}, {})
+        except InputError as error:  # one bad folder does not hide the others
+            run = Run(folder, {"status": "damaged", "error": str(error)}, {})
+        run.swept, run.sweep = keys, path.resolve().name
+        yield run

@@ -1,0 +1,144 @@
+"""Gathers the runs that differ only in `seed`, and names each group by what sets it apart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from gossiplab.results.folders import Run
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+_LONGEST_VALUE = 40
+
+
+@dataclass(eq=False)
+class Group:
+    runs: list[Run]
+    """No two have the same seed."""
+    settings: dict[str, Any]
+    """By dotted key, without `seed`."""
+    name: str = ""
+    named_by: list[str] = field(default_factory=list)
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run.is_finished]
+
+    @property
+    def is_local(self) -> bool:
+        return self.settings.get("algorithm.name") == "local"
+
+
+def gather(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """In the order of first appearance."""
+    found = defaultdict(list)
+    for item in items:
+        found[key(item)].append(item)
+    return dict(found)
+
+
+def seed_of(run: Run) -> int | None:
+    seed: int | None = run.config.get("seed", run.swept.get("seed"))
+    return seed
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    # A run that has not started has no config.yaml, and borrows that of another seed.
+    known = {_point(run): run.settings for run in runs if run.config}
+
+    def settings(run: Run) -> dict[str, Any]:
+        label = {"label": run.swept["label"]} if run.swept.get("label") else {}
+        return label | _without_seed(run.settings or known.get(_point(run), run.swept))
+
+    groups = []
+    for alike in gather(runs, lambda run: frozenset(settings(run).items())).values():
+        for part, marks in _without_repeats(alike):
+            groups.append(Group(part, _without_seed(part[0].swept) | settings(part[0]) | marks))
+    swept = {key for run in runs for key in run.swept}
+    keys = dict.fromkeys(key for group in groups for key in group.settings)
+    order = sorted(keys, key=lambda key: (key not in swept, not _is_name(key)))
+    for group in groups:
+        group.named_by = [key for key in ("label", "algorithm.name") if group.settings.get(key)][:1]
+    for namesakes in gather(groups, _name).values():
+        _tell_apart(namesakes, order)
+    taken: Counter[str] = Counter()
+    for group in groups:
+        taken[name := _name(group) or group.runs[0].path.name] += 1
+        group.name = name if taken[name] == 1 else f"{name} ({taken[name]})"
+    return groups
+
+
+def telling_keys(groups: Sequence[Group]) -> list[str]:
+    """The keys that were swept, that name a group, or that have several values."""
+    keys = dict.fromkeys(key for group in groups for run in group.runs for key in run.swept)
+    keys |= dict.fromkeys(key for group in groups for key in group.named_by)
+    values = gather((item for group in groups for item in group.settings.items()), lambda item: item[0])
+    keys |= dict.fromkeys(key for key, items in values.items() if len(set(items)) > 1)
+    return [key for key in keys if key != "seed"]
+
+
+def short(value: Any) -> str:
+    """A path without its folders, and a long value cut."""
+    text = re.sub(r"^/.*/", "", str(value))
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+
+def _describe(key: str, value: Any) -> str:
+    """`ring` for a name, and `ratio=0.01` for another key."""
+    if key == "label":
+        return str(value)
+    if _is_name(key):
+        return short(value)
+    return f"{key.removesuffix('.scale').rpartition('.')[2]}={short(value)}"
+
+
+def _is_name(key: str) -> bool:
+    return key.endswith(".name")
+
+
+def _name(group: Group) -> str:
+    return ", ".join(_describe(key, group.settings[key]) for key in group.named_by)
+
+
+def _point(run: Run) -> Hashable:
+    return run.path.parent, frozenset(_without_seed(run.swept).items())
+
+
+def _without_seed(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != "seed"}
+
+
+def _without_repeats(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:
+    """The same seed twice is no second sample, so such runs go to different groups."""
+
+    def has_repeats(part: list[Run]) -> bool:
+        return len(set(map(seed_of, part))) < len(part)
+
+    if not has_repeats(runs):
+        return [(runs, {})]
+    points = gather(runs, lambda run: frozenset(_without_seed(run.swept).items())).values()
+    if all(run.swept for run in runs) and not any(map(has_repeats, points)):
+        return [(part, {}) for part in points]  # a swept key that the algorithm does not read
+    marks: dict[str, Callable[[Run], Any]] = {
+        "runtime": lambda run: run.summary.get("runtime"),
+        "workers": lambda run: run.summary.get("workers"),
+        "source": lambda run: run.path.resolve().parent.name,
+    }
+    for key, mark in marks.items():
+        if not any(map(has_repeats, (parts := gather(runs, mark)).values())):
+            return [(part, {key: value}) for value, part in parts.items()]
+    return [([run], {"source": run.path.resolve().name}) for run in runs]
+
+
+def _tell_apart(groups: list[Group], keys: list[str]) -> None:
+    """Adds to each group's name the first key in which the groups differ, until each is alone."""
+    for place, key in enumerate(keys if len(groups) > 1 else ()):
+        if len(parts := gather(groups, lambda group: group.settings.get(key))) > 1:  # noqa: B023
+            for value, part in parts.items():
+                for group in part if value is not None else ():
+                    group.named_by.append(key)
+                _tell_apart(part, keys[place + 1 :])
+            return
