@@ -9,6 +9,7 @@ from gossiplab.commands.check import check
 from gossiplab.commands.data import data
 from gossiplab.commands.down import down
 from gossiplab.commands.render import render
+from gossiplab.commands.report import report
 from gossiplab.commands.run import resume, run
 from gossiplab.commands.schema import schema
 from gossiplab.commands.status import logs, status
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run, sweep, resume, check, render, topology, data, schema, status, logs, down):
+for command in (run, sweep, resume, report, check, render, topology, data, schema, status, logs, down):
     app.command()(command)
 
 

@@ -59,5 +59,7 @@ def _leaves(value: Any, key: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _leaves(item, (*key, name))
+    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        yield from _leaves({str(place): item for place, item in enumerate(value)}, key)
     else:
         yield key, value

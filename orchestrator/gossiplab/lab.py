@@ -47,7 +47,8 @@ _idle: dict[object, Runtime] = {}
 @contextmanager
 def _kept(name: str, notify: Callable[[str], object]) -> Iterator[Runtime]:
     """Leaves a local runtime open, with torch imported, for as long as a new one would be no different."""
-    key = name, Path.cwd(), frozenset(os.environ.items())
+    # pytest changes that one variable for each test of a user's suite.
+    key = name, Path.cwd(), frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
     runtime = _idle.pop(key, None) or open_runtime(name, notify)
     try:
         yield runtime

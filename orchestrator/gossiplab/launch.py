@@ -65,7 +65,7 @@ def _finish(
 def _import_report() -> None:
     """Takes about as long as the workers need to start."""
     with suppress(Exception):  # `leave_report` will meet it again
-        import_module("gossiplab.report")
+        import_module("gossiplab.report.document")
 
 
 def leave_report(folder: Path, notify: Callable[[str], object]) -> None:

@@ -93,11 +93,11 @@ class SweepFolder:
             known[folder.read_summary().get("fingerprint", "")].append(folder)
         taken = {path.name.casefold() for path in self.path.glob("*")}
         places = []
-        for point in points:
+        for point, keys in zip(points, _telling_keys(points), strict=True):
             experiment = point.loaded.experiment
             mark = fingerprint(experiment)
             same = [folder for folder in known[mark] if has_same_defaults(folder.config, experiment)]
-            stem = f"{folder_name(point.keys)}_{mark[:6]}"
+            stem = f"{folder_name(keys)}_{mark[:6]}"
             if same:
                 folder = min(same, key=lambda twin: (state_of(twin) != "finished", twin.path.name != stem))
                 known[mark].remove(folder)
@@ -121,6 +121,21 @@ class SweepFolder:
             for outdated in ("results.csv", "report.html"):
                 (self.path / outdated).unlink(missing_ok=True)
             self.update(points=points)
+
+
+def _telling_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:
+    """Each point's keys, without those that its label stands for."""
+    values: dict[tuple[object, str], set[object]] = defaultdict(set)
+    for point in points:
+        for key, value in point.keys.items():
+            values[point.keys.get("label"), key].add(value)
+    for point in points:
+        label = point.keys.get("label")
+        yield {
+            key: value
+            for key, value in point.keys.items()
+            if label is None or key in ("label", "seed") or len(values[label, key]) > 1
+        }
 
 
 def folder_name(keys: Mapping[str, Any]) -> str:

@@ -52,7 +52,8 @@ def measures_time(experiment: Experiment) -> bool:
     """Whether a time is among the run's results, so that a neighbour on the machine would change them."""
     link, topology = experiment.link, experiment.topology
     shaped = any((link.rate, link.delay, link.jitter, link.uplink, topology.links, topology.resources))
-    return (shaped and link.clock == "real") or "pruning" in experiment.dump()
+    straggles = any(fault.delay for fault in experiment.faults)
+    return ((shaped or straggles) and link.clock == "real") or "pruning" in experiment.dump()
 
 
 @dataclass(frozen=True)
