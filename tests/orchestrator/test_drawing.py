@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from gossiplab.drawing import MAX_DRAWN_LINKS, graph_chart, graph_text, layout
+from gossiplab.drawing import MAX_DRAWN_LINKS, graph_spec, graph_text, layout
 from gossiplab.loading import load_graph
 from gossiplab_node.config.topology import KINDS
 
@@ -17,12 +17,11 @@ def test_every_node_has_its_own_place_and_label(kind):
 
 def test_each_link_carries_its_traffic():
     traffic = {(0, 1): 5, (1, 0): 7}
-    chart = graph_chart(load_graph("ring", 2), traffic).to_dict()
-    rows = chart["datasets"][chart["layer"][0]["data"]["name"]]
+    rows = graph_spec(load_graph("ring", 2), traffic)["layer"][0]["data"]["values"]
     assert {(row["sender"], row["receiver"]): row["traffic"] for row in rows} == traffic
 
 
 def test_a_dense_graph_is_sampled_and_says_so():
-    chart = graph_chart(load_graph("complete", 110))
-    assert len(chart.layer[0].data["values"]) <= MAX_DRAWN_LINKS
-    assert chart.title.subtitle == ["2,998 of 5,995 links"]
+    spec = graph_spec(load_graph("complete", 110))
+    assert len(spec["layer"][0]["data"]["values"]) <= MAX_DRAWN_LINKS
+    assert spec["title"]["subtitle"] == ["2,998 of 5,995 links"]

@@ -1,7 +1,7 @@
 """The look of every figure, and the line chart with bands. Specs are plain Vega-Lite data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,8 @@ from gossiplab.report.parts import Spec
 from gossiplab.results.seeds import Band
 
 # Okabe and Ito's colours. Each has a dash of its own, so that a figure can be printed in grey.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-DASHES = ([1, 0], [7, 2], [2, 2], [8, 2, 2, 2], [12, 3], [4, 4], [6, 2, 1, 2, 1, 2], [1, 3])
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#808080")
+DASHES = ([1, 0], [7, 2], [3, 1.5], [8, 2, 2, 2], [12, 3], [4, 4], [6, 2, 1, 2, 1, 2], [1.5, 2.5])
 WIDTH, HEIGHT = 310, 220
 
 THEME: Spec = {
@@ -29,8 +29,9 @@ THEME: Spec = {
         "tickColor": "#666",
         "tickCount": 6,
         "labelOverlap": True,
-        "labelSeparation": 4,
+        "labelSeparation": 2,
     },
+    "axisY": {"minExtent": 32},
     "legend": {
         "labelFontSize": 11,
         "titleFontSize": 11,
@@ -113,7 +114,7 @@ def line_chart(
     title: str,
     subtitle: str,
     lines: Sequence[Line],
-    names: Sequence[str],
+    styles: Mapping[str, int],
     x: Axis,
     y: Axis,
     *,
@@ -121,18 +122,25 @@ def line_chart(
     spans: Sequence[Span] = (),
     ceiling: float = math.inf,
 ) -> Spec:
-    """`names` gives each line its colour, the same in every chart. `marks` are levels of y, such as targets."""
-    places = [names.index(line.name) for line in lines]
-    legend = {"orient": "bottom", "title": None, "symbolType": "stroke", "symbolSize": 500, "labelLimit": 330}
+    """`styles` is each line's place among the colours and dashes. `marks` are levels of y, such as targets."""
+    places = [styles[line.name] for line in lines]
+    legend = {
+        "orient": "bottom",
+        "offset": 8,
+        "title": None,
+        "symbolType": "stroke",
+        "symbolSize": 500,
+        "labelLimit": 330,
+    }
     legend["columns"] = max(1, min(4, WIDTH // (34 + 5 * max(len(line.name) for line in lines))))
     colour, dash = (
         {
             "field": "name",
             "type": "nominal",
-            "scale": {"domain": [line.name for line in lines], "range": [styles[at] for at in places]},
+            "scale": {"domain": [line.name for line in lines], "range": [choices[at] for at in places]},
             "legend": legend | {"symbolOpacity": 1, "symbolStrokeWidth": 2},
         }
-        for styles in (COLOURS, DASHES)
+        for choices in (COLOURS, DASHES)
     )
     curves = [line for line in lines if not line.is_level]
     levels = [{"name": line.name, "y": line.band.mean[-1]} for line in lines if line.is_level]
@@ -146,7 +154,7 @@ def line_chart(
     dots = 1 if all(len(curve.band.x) == 1 for curve in curves) else 0
     drawn: list[Spec] = [
         {
-            "mark": {"type": "rule" if dots else "area", "opacity": 0.6 if dots else 0.16, "clip": True},
+            "mark": {"type": "rule" if dots else "area", "opacity": 0.6 if dots else 0.14, "clip": True},
             "encoding": area | {"color": colour},
         },
         {
@@ -197,7 +205,7 @@ def _axis(axis: Axis, values: ArrayLike, padding: float = 0, ceiling: float = ma
         ticks["values"] = [tick for p in powers for f in factors if low <= (tick := f * 10.0**p) <= high]
         ticks["labelExpr"] = f"format(datum.value, '{axis.format}')"
     else:
-        room = padding * (high - low) if high > low else 0.05 * high or 1
-        low, high = 0 if axis.zero else max(0, low - room), min(ceiling, high + room)
+        room = padding * (high - low) if high > low else 0.05 * abs(high) or 1
+        low, high = 0 if axis.zero else max(min(0, low), low - room), min(ceiling, high + room)
     scale = {"type": "log" if axis.log else "linear", "domain": [low, high], "nice": False}
     return {"title": axis.title + ", log scale" * axis.log, "scale": scale, "axis": ticks}

@@ -7,12 +7,12 @@ _BYTE_UNITS = ("B", "kB", "MB", "GB", "TB")
 
 
 def with_margin(mean: float, margin: float = math.nan, digits: int | None = None, unit: str = "") -> str:
-    """By default to three significant digits."""
+    """By default to three significant digits. A margin that rounds to 0 is left out."""
     if not math.isfinite(mean):
         return MISSING
     if digits is None:
         digits = max(0, 2 - math.floor(math.log10(abs(mean)))) if mean else 0
-    interval = f" ± {margin:,.{digits}f}" if math.isfinite(margin) and (mean or margin) else ""
+    interval = f" ± {margin:,.{digits}f}" if math.isfinite(margin) and round(margin, digits) else ""
     return f"{mean:,.{digits}f}{interval} {unit}".rstrip()
 
 

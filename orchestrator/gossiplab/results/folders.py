@@ -39,7 +39,7 @@ class Run:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The experiment by dotted key. A list is one value, as text."""
+        """The experiment by dotted key. A list is one value, as text, and an empty one is left out."""
         return flatten(self.config)
 
     def read(self, table: str, **options: Any) -> pd.DataFrame | None:
@@ -59,10 +59,10 @@ def flatten(mapping: Mapping[str, Any], above: str = "") -> dict[str, Any]:
     for key, value in mapping.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{above}{key}.")
-        elif isinstance(value, list):
-            flat[f"{above}{key}"] = json.dumps(value, ensure_ascii=False, default=str)
-        else:
+        elif not isinstance(value, list):
             flat[f"{above}{key}"] = value
+        elif value:
+            flat[f"{above}{key}"] = json.dumps(value, ensure_ascii=False, default=str)
     return flat
 
 

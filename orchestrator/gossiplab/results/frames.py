@@ -84,7 +84,7 @@ class Results:
     def table(self, name: str, *, unfinished: bool = False) -> pd.DataFrame:
         """NAME.csv of the finished runs that have it; with `unfinished`, of the others too."""
         runs = self._keys_of if unfinished else self.finished
-        read = {run: run.read(name, float_precision="round_trip") for run in runs}
+        read = {run: run.read(name) for run in runs}
         frames = {run: frame for run, frame in read.items() if frame is not None}
         if not frames:
             return pd.DataFrame(columns=["folder", "group", *self.keys, "seed"])

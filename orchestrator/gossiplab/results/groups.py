@@ -72,17 +72,24 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
 
 def telling_keys(groups: Sequence[Group]) -> list[str]:
-    """The keys that were swept, that name a group, or that have several values."""
+    """The keys that were swept, that name a group, or in which groups differ.
+
+    That one algorithm lacks a key of another is no difference of its own.
+    """
     keys = dict.fromkeys(key for group in groups for run in group.runs for key in run.swept)
     keys |= dict.fromkeys(key for group in groups for key in group.named_by)
     values = gather((item for group in groups for item in group.settings.items()), lambda item: item[0])
-    keys |= dict.fromkeys(key for key, items in values.items() if len(set(items)) > 1)
+    known = sum("topology.name" in group.settings and "data.name" in group.settings for group in groups)
+    for key, items in values.items():
+        if len(set(items)) > 1 or (len(items) < known and not key.startswith("algorithm.")):
+            keys[key] = None
     return [key for key in keys if key != "seed"]
 
 
 def short(value: Any) -> str:
     """A path without its folders, and a long value cut."""
     text = re.sub(r"^/.*/", "", str(value))
+    text = re.sub(r'[{}"]', "", text.replace('"name": ', "")) if text.startswith("[") else text
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
 

@@ -139,7 +139,7 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
                 shown["Target"], row["target"] = target_name(reach.target), reach.target
             shown[f"Bytes to {name}"] = reach.cell("bytes")
             if ranked:
-                shown[f"× fewest to {name}"] = numbers.with_margin(reach.ratio)
+                shown[f"Ratio at {name}"] = numbers.with_margin(reach.ratio)
             shown[f"Time to {name}"] = reach.cell("seconds")
             row[f"reached_{name}"] = reach.reached["bytes"]
             row |= _columns({f"{cost}_to_{name}": reach.costs[cost] for cost in COSTS})
@@ -156,13 +156,15 @@ def _notes(comparison: Comparison, reaches: list[Reach]) -> Iterator[str]:
         "Spread over nodes is 1.96·σ/√n of the nodes' test accuracies, in points; it does not compare methods. "
         f"Times are on the {comparison.clock(comparison.groups)} clock."
     )
-    points = f"{100 * ABOVE_LOCAL:g} points above `local`"
+    points = f"{100 * ABOVE_LOCAL:g} points above local"
     aimed = [reach for reach in reaches if not math.isnan(reach.target)]
     if aimed:
         yield (
             "Costs to a target run until the mean accuracy of the nodes' own models reaches it and stays there. "
             + "Choose another with --target." * comparison.targets_are_default
         ).rstrip()
+    if any(reach.ratio > 0 for reach in aimed):
+        yield "Ratio: bytes to the target over the fewest that any group needs on the same data, model and nodes."
     if len(aimed) < len(reaches):
         yield f"No default target where no group ends {points}: talking gains too little there."
     if any(reach.at_once["bytes"] and reach.reached["bytes"] == reach.seeds for reach in aimed):
@@ -171,6 +173,8 @@ def _notes(comparison: Comparison, reaches: list[Reach]) -> Iterator[str]:
         yield f"† The target is less than {points}, so it does not rank methods."
     if any(0 < reach.reached["bytes"] < reach.seeds for reach in aimed):
         yield "Where some seeds miss a target or fail, no mean is given: that of the others would flatter."
+    if any("train.eval_samples" in group.settings for group in comparison.groups):
+        yield "With train.eval_samples, all evaluations but the last use a sample of the test set."
     machines = {
         str([run.summary.get(key) for key in ("hardware", "runtime")]) for run in comparison.results.finished
     }

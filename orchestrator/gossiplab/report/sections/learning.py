@@ -18,6 +18,7 @@ POINTS = 10_000
 """For all the curves of one kind in a report. A curve keeps between 40 and 400."""
 
 _SUBJECTS: dict[Measure, str] = {"nodes": "Nodes' own models", "average": "Averaged model"}
+_STEPS = Axis("Steps of each node", zero=True)
 _AGAINST = {"step": "steps", "bytes_sent": "bytes", "seconds": "time"}
 
 
@@ -49,64 +50,70 @@ def _name(groups: Sequence[Group]) -> str:
     return whole if len(whole) <= 120 or len(names) <= 2 else f"{names[0]} | … | {names[-2]} | {names[-1]}"
 
 
-def _figures(comparison: Comparison, groups: list[Group]) -> Iterator[Figure]:
-    names = [group.name for group in groups]
+def _styles(groups: Sequence[Group]) -> dict[str, int]:
+    """The first `local` group is grey, the last of the colours."""
+    grey = [group for group in groups if group.is_local][: len(groups) > 1]
+    others = [group for group in groups if group not in grey]
+    return {group.name: at for at, group in enumerate(others)} | {group.name: -1 for group in grey}
+
+
+def _accuracies(comparison: Comparison, groups: list[Group], of: Measure) -> Iterator[Figure]:
     targets = {target for group in groups for target in comparison.targets[group] if not math.isnan(target)}
     marks = sorted(100 * target for target in targets) if len(targets) <= 3 else []
-    has_seeds = any(len(group.finished) > 1 for group in groups)
-    over_seeds = "Bands: 95% interval over seeds" if has_seeds else "One seed"
-    steps = Axis("Steps of each node", zero=True)
+    by_spread = of == "nodes" and not _has_seeds(groups)
+    for x, against in _AGAINST.items():
+        lines = _lines(comparison, groups, of, x, "accuracy", by_spread)
+        if all(line.is_level for line in lines):
+            continue
+        clock = f"Training time (s, {comparison.clock(groups)} clock)"
+        axis = {
+            "step": _STEPS,
+            "bytes_sent": Axis("Sent by all nodes (bytes)", log=True, format="~s"),
+            "seconds": Axis(clock, log=_is_wide([line.band.x[-1] for line in lines]), zero=True),
+        }[x]
+        spec = line_chart(
+            _SUBJECTS[of],
+            "Bands: spread over nodes" if by_spread else _bands(groups),
+            lines,
+            _styles(groups),
+            axis,
+            Axis("Test accuracy (%)"),
+            marks=marks,
+            spans=_spans(groups, lines) if x == "step" else (),
+            ceiling=100,
+        )
+        yield Figure(f"accuracy-{of}-{against}", spec)
 
-    for of, subject in _SUBJECTS.items():
-        by_spread = of == "nodes" and not has_seeds
-        for x, against in _AGAINST.items():
-            lines = _lines(comparison, groups, of, x, "accuracy", by_spread)
-            places = [place for line in lines if not line.is_level for place in line.band.x]
-            if not places:
-                continue
-            clock = f"Training time (s, {comparison.clock(groups)} clock)"
-            axis = {
-                "step": steps,
-                "bytes_sent": Axis("Sent by all nodes (bytes)", log=True, format="~s"),
-                "seconds": Axis(clock, log=_is_wide([line.band.x[-1] for line in lines]), zero=True),
-            }[x]
-            spec = line_chart(
-                subject,
-                "Bands: spread over nodes" if by_spread else over_seeds,
-                lines,
-                names,
-                axis,
-                Axis("Test accuracy (%)"),
-                marks=marks,
-                spans=_spans(groups, lines) if x == "step" else (),
-                ceiling=100,
-            )
-            yield Figure(f"accuracy-{of}-{against}", spec)
 
-    others: list[tuple[str, str, Measure, str, str]] = [
-        (
-            "loss-nodes",
-            "Nodes' own models, on their own batches",
-            "nodes",
-            "loss",
-            "Training loss (per sample)",
-        ),
-        (
-            "loss-average",
-            "Averaged model, on all training data",
-            "average",
-            "loss",
-            "Training loss (per sample)",
-        ),
-        ("spread", "Spread over nodes", "nodes", "spread", "1.96·σ/√n of test accuracy (points)"),
-    ]
-    for name, title, of, y, label in others:
-        lines = _lines(comparison, groups, of, "step", y, False)
-        values = np.ma.masked_invalid([value for line in lines for value in line.band.mean]).compressed()
-        if values.any():
-            axis = Axis(label, log=y == "loss" and _is_wide(values.tolist()), zero=values.min() >= 0)
-            spec = line_chart(title, over_seeds, lines, names, steps, axis, spans=_spans(groups, lines))
-            yield Figure(name, spec)
+def _figures(comparison: Comparison, groups: list[Group]) -> Iterator[Figure]:
+    for of in _SUBJECTS:
+        yield from _accuracies(comparison, groups, of)
+
+    def against_steps(
+        name: str, title: str, subtitle: str, lines: list[Line], label: str
+    ) -> Iterator[Figure]:
+        values = [value for line in lines for value in line.band.mean.tolist() if math.isfinite(value)]
+        if any(values):
+            axis = Axis(label, log=name != "spread" and _is_wide(values), zero=min(values) >= 0)
+            spans = _spans(groups, lines)
+            yield Figure(name, line_chart(title, subtitle, lines, _styles(groups), _STEPS, axis, spans=spans))
+
+    for of, data in zip(_SUBJECTS, ("own batches", "all training data"), strict=True):
+        lines = _lines(comparison, groups, of, "step", "loss")
+        title = f"{_SUBJECTS[of]}, on {data}"
+        yield from against_steps(f"loss-{of}", title, _bands(groups), lines, "Training loss per sample")
+    lines = _lines(comparison, groups, "nodes", "step", "spread")
+    lines = [Line(line.name, line.band._replace(margin=line.band.margin * np.nan)) for line in lines]
+    subtitle = "Means over seeds" if _has_seeds(groups) else "One seed"
+    yield from against_steps("spread", "Spread over nodes", subtitle, lines, "1.96·σ/√n of accuracy (points)")
+
+
+def _has_seeds(groups: Sequence[Group]) -> bool:
+    return any(len(group.finished) > 1 for group in groups)
+
+
+def _bands(groups: Sequence[Group]) -> str:
+    return "Bands: 95% interval over seeds" if _has_seeds(groups) else "One seed"
 
 
 def _spans(groups: list[Group], lines: list[Line]) -> list[Span]:
@@ -119,7 +126,7 @@ def _is_wide(values: Sequence[float]) -> bool:
 
 
 def _lines(
-    comparison: Comparison, groups: list[Group], of: Measure, x: str, y: str, by_spread: bool
+    comparison: Comparison, groups: list[Group], of: Measure, x: str, y: str, by_spread: bool = False
 ) -> list[Line]:
     most, scale = min(400, max(40, POINTS // len(comparison.groups))), 1 if y == "loss" else 100
     lines = []

@@ -20,10 +20,14 @@ def _text(value: object) -> str:
     return numbers.MISSING if value is None else short(value)
 
 
+def _cause(run: Run) -> str:
+    """Without the lines of the log that follow it."""
+    return str(run.summary.get("error") or "").partition("\n")[0][:_LONGEST_ERROR]
+
+
 def unfinished(comparison: Comparison) -> Section | None:
     rows = [
-        _identity(group, run)
-        | {"Status": run.status, "Cause": (run.summary.get("error") or "")[:_LONGEST_ERROR]}
+        _identity(group, run) | {"Status": run.status, "Cause": _cause(run)}
         for group in comparison.results.groups
         for run in group.runs
         if not run.is_finished
