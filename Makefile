@@ -1,6 +1,7 @@
 PYTHON ?= python3
 RUNTIME ?= auto
 BIN := .venv/bin
+PROTOC := .venv/protoc
 
 # Only what is given is passed on, so that a file's own topology, nodes and algorithm stand.
 ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
@@ -20,14 +21,15 @@ down: install
 test: install
 	$(BIN)/pytest
 
-lint: install
+lint: install $(PROTOC)/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(PROTOC)/bin/python proto/generate.py --check
 
-proto: install
-	$(BIN)/python proto/generate.py
+proto: $(PROTOC)/installed
+	$(PROTOC)/bin/python proto/generate.py
 
 offline-images:
 	images/build-offline.sh
@@ -38,4 +40,10 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gossiplab needs Python 3.11 or later: set PYTHON=...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	@touch $@
+
+# Generated classes refuse a protobuf older than their generator, so the generator is the oldest that we support.
+$(PROTOC)/installed: | install
+	$(BIN)/python -m venv $(PROTOC)
+	$(PROTOC)/bin/pip install --quiet grpcio-tools==1.71.0
 	@touch $@

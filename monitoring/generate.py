@@ -155,6 +155,7 @@ ROWS = {
             {"{{run}} {{phase}}": f"avg by (run, phase) ({series('phase_seconds_total')})"},
         ),
         Chart("Step", "none", "The slowest node's.", {"{{run}}": STEP}),
+        Chart("Nodes away", "none", "Taken out by planned faults.", {"{{run}}": total("away")}),
         Chart(
             "Memory",
             "bytes",

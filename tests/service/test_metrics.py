@@ -28,6 +28,7 @@ def test_every_counter_of_a_tally_is_exported_exactly():
     tally = Tally(
         step=50,
         rounds=10,
+        link_rounds=20,
         silent_rounds=3,
         sent=Counter({4: 2**40 + 1, 6: 7}),
         received=Counter({4: 11, 6: 13}),
@@ -41,6 +42,7 @@ def test_every_counter_of_a_tally_is_exported_exactly():
 
     assert values(text, "step", "run", "worker", "node") == {("ring", "2", "5"): 50}
     expected = {
+        "away": 0,
         "rounds_total": 10,
         "silent_rounds_total": 3,
         "sent_bytes_total": 2**40 + 8,

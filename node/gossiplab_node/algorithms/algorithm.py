@@ -98,5 +98,9 @@ class Algorithm(ABC):
         """Called while all nodes still hold the same weights."""
         return {}
 
+    def lr_factor(self) -> float:
+        """What the learning rate of this node's next local steps is multiplied by."""
+        return 1
+
     @abstractmethod
     async def communicate(self, peers: Peers, round: Round) -> None: ...

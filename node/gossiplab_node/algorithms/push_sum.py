@@ -16,15 +16,15 @@ from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
 
 class PushSum(Algorithm):
     def initial_state(self) -> dict[str, Tensor]:
-        return {"start": self.weights.clone(), "mass": self.weights.new_ones(1)}
+        return {"mass": self.weights.new_ones(1)}
+
+    def lr_factor(self) -> float:
+        """Only z is stored, and a step of η on x is a step of η / w on z."""
+        return 1 / float(self.state["mass"])
 
     async def communicate(self, peers: Peers, round: Round) -> None:
-        z, start, w, links = self.values, self.state["start"], self.state["mass"], round.neighbourhood
-        pushed = torch.cat([w * z, w])
-        # The local steps moved z and not x. Buffers keep w·z, so that a variance stays positive.
-        pushed[: len(start)] = w * start + (self.weights - start)
-        pushed /= 1 + len(links.targets)
-
+        z, w, links = self.values, self.state["mass"], round.neighbourhood
+        pushed = torch.cat([w * z, w]) / (1 + len(links.targets))
         received = await peers.exchange(
             dict.fromkeys(links.targets, self.setting.pack(pushed)), links.sources
         )
@@ -32,4 +32,3 @@ class PushSum(Algorithm):
             pushed += self.setting.unpack(received[j], like=pushed)
         w.copy_(pushed[-1:])
         torch.div(pushed[:-1], w, out=z)
-        start.copy_(self.weights)

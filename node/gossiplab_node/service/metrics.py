@@ -21,6 +21,7 @@ LINKS_PER_NODE = 64
 
 _HELP = {
     "step": "Local steps taken.",
+    "away": "1 while a planned fault has taken the node out.",
     "rounds_total": "Rounds of communication.",
     "silent_rounds_total": "Rounds in which the node sent markers alone.",
     "sent_bytes_total": "Serialized messages sent, on all links.",
@@ -80,12 +81,13 @@ class Metrics(Collector):
         # dict() copies in one step, whereas a loop would fail if training added a key meanwhile.
         sent, received, latest = dict(tally.sent), dict(tally.received), dict(tally.latest)
         yield "step", node, tally.step
+        yield "away", node, tally.away
         yield "rounds_total", node, tally.rounds
         yield "silent_rounds_total", node, tally.silent_rounds
         yield "sent_bytes_total", node, sum(sent.values())
         yield "received_bytes_total", node, sum(received.values())
         yield "payload_bytes_total", node, tally.payload_bytes
-        yield "dense_bytes_total", node, tally.rounds * len(sent) * self._dense_bytes
+        yield "dense_bytes_total", node, tally.link_rounds * self._dense_bytes
         for peer, count in islice(sent.items(), LINKS_PER_NODE):
             yield "link_bytes_total", node | {"peer": str(peer)}, count
         yield "phase_seconds_total", node | {"phase": "compute"}, tally.compute_seconds

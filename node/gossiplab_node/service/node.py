@@ -47,7 +47,7 @@ class Node:
             if self._faults:
                 await self._train_with_faults(steps)
             else:
-                self.learner.train(steps)
+                self.learner.train(steps, self._algorithm.lr_factor())
             tally.compute_seconds += self._peers.lap()
             tally.step = stop
             if period and stop % period == 0:
@@ -59,7 +59,7 @@ class Node:
             holding = [fault for fault in self._faults if fault.holds(step)]
             self.tally.away = any(fault.name == "leave" for fault in holding)
             if not self.tally.away:
-                self.learner.train(range(step, step + 1))
+                self.learner.train(range(step, step + 1), self._algorithm.lr_factor())
                 if delay := sum(fault.delay or 0 for fault in holding):
                     await self._peers.linger(delay)
 

@@ -30,6 +30,7 @@ class LinkedPeers:
         self._outboxes: dict[int, Outbox] = {}
         self._inboxes: dict[int, Inbox] = {}
         self._round = self._exchanges = 0
+        self._receivers: set[int] = set()
         self._lap_start = 0.0
         self._speaks: bool | None = None
 
@@ -52,12 +53,15 @@ class LinkedPeers:
     def end_round(self) -> None:
         self._tally.encode_seconds += self.lap()
         self._tally.rounds += 1
+        self._tally.link_rounds += len(self._receivers)
+        self._receivers.clear()
         self._tally.silent_rounds += self._speaks is False
 
     async def exchange(self, send: Mapping[int, Payload], receive: Iterable[int]) -> dict[int, Payload]:
         tally = self._tally
         tally.encode_seconds += self.lap()
         now = tally.seconds if self._virtual else time.monotonic()
+        self._receivers.update(send)
         outboxes = [self._send(receiver, payload, now) for receiver, payload in send.items()]
 
         received, latest = {}, now

@@ -10,6 +10,8 @@ class Tally:
     rounds: int = 0
     silent_rounds: int = 0
     """Rounds in which the node sent markers alone."""
+    link_rounds: int = 0
+    """The links that the node sent on, summed over its rounds."""
     sent: Counter[int] = field(default_factory=Counter)
     """Bytes of serialized messages, by receiver."""
     received: Counter[int] = field(default_factory=Counter)

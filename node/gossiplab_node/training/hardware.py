@@ -49,7 +49,7 @@ def uses_bf16(config: TrainConfig, model: nn.Module, device: torch.device) -> bo
     if sum(isinstance(module, nn.Conv2d) for module in model.modules()) < _DEEP:
         return False
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

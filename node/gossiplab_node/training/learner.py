@@ -21,7 +21,7 @@ class Learner:
         self._loss_sum = torch.zeros((), device=task.device)  # stays on the device: no step waits for it
         self._loss_count, self._loss_window_open = 0, True
 
-    def train(self, steps: range) -> None:
+    def train(self, steps: range, lr_factor: float = 1) -> None:
         task, model = self.task, self.model
         if not self._loss_window_open:
             self._loss_sum.zero_()
@@ -33,7 +33,7 @@ class Learner:
                 loss = task.loss(model.module(inputs), labels)
             # Gradients live for one step, so a worker holds one set however many nodes it hosts.
             gradients = torch.autograd.grad(loss, model.parameters, allow_unused=True)
-            self._optimizer.step(gradients, task.lr(step))
+            self._optimizer.step(gradients, lr_factor * task.lr(step))
             self._loss_sum += loss.detach()
         self._loss_count += len(steps)
         model.reclaim_buffers()

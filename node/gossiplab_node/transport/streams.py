@@ -94,7 +94,8 @@ class Receiving:
         self._unreported_bytes += message.size
         if self._unreported >= WINDOW // 2 or self._unreported_bytes >= WINDOW_BYTES // 2:
             self._unreported = self._unreported_bytes = 0
-            self._loop.call_soon_threadsafe(lambda: self._stream and self._stream.set())
+            if (stream := self._stream) is not None:  # a newer one starts with a receipt anyway
+                self._loop.call_soon_threadsafe(stream.set)
 
     async def serve(self, context: Any) -> None:
         """Reads a stream until it ends, or a newer one takes its place."""

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -12,6 +11,7 @@ import grpc
 from gossiplab_node.errors import PeerError, WorkerLostError
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.link import Inbox, Outbox, direct_link
+from gossiplab_node.transport.message import Message
 from gossiplab_node.transport.node_pb2 import Receipt
 from gossiplab_node.transport.streams import METHOD, SERVICE, Receiving, Sending
 
@@ -29,6 +29,11 @@ class Threads:
 
     compute: asyncio.AbstractEventLoop
     network: asyncio.AbstractEventLoop
+
+
+def _on(loop: asyncio.AbstractEventLoop, handle: Callable[[Message], object]) -> Callable[[Message], object]:
+    """Hands each message to `handle` on that loop's thread."""
+    return lambda message: loop.call_soon_threadsafe(handle, message)
 
 
 class Switchboard:
@@ -82,14 +87,13 @@ class Switchboard:
                 return
             if self._worker_of(route.sender) != self._worker:
                 inbox = Inbox(lambda message: self._receiving[route].taken(message))
-                deliver = partial(compute.call_soon_threadsafe, inbox.put)
-                self._receiving[route] = Receiving(deliver, self._limit, network)
+                self._receiving[route] = Receiving(_on(compute, inbox.put), self._limit, network)
                 self._inboxes[route] = inbox
             elif self._worker_of(route.receiver) != self._worker:
                 sending = Sending(
                     lambda count: compute.call_soon_threadsafe(self._outboxes[route].release, count)
                 )
-                self._outboxes[route] = Outbox(partial(network.call_soon_threadsafe, sending.push))
+                self._outboxes[route] = Outbox(_on(network, sending.push))
                 self._carrying.append(asyncio.run_coroutine_threadsafe(self._carry(route, sending), network))
             else:
                 self._outboxes[route], self._inboxes[route] = direct_link()

@@ -1,14 +1,11 @@
 """The folder that holds one stack's configuration, targets and addresses while it is up."""
 
 import json
-import os
 import shutil
-import socket
-import sys
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
+from gossiplab.registry import state_folder
 from gossiplab.shipped import SHIPPED
 from gossiplab_node.files import write_atomically
 
@@ -30,10 +27,7 @@ class State:
     """Its parent folder keeps others out. All inside is readable, since containers run as `nobody`."""
 
     def __init__(self, kind: str) -> None:
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute()
-        # A lab's servers often share home folders. A Mac does not, and its name changes with the network.
-        machine = "mac" if sys.platform == "darwin" else socket.gethostname()
-        self.path = home / "gossiplab" / f"dashboard-{machine}" / kind
+        self.path = state_folder() / f"dashboard-{kind}"
         self.prometheus = self.path / "monitoring" / "prometheus"
         self.targets = self.prometheus / "targets"
         self.served = self.prometheus / "served"

@@ -23,6 +23,7 @@ def ring_worker(run, worker, nodes, step, device="cpu"):
         node: Tally(
             step=step,
             rounds=10,
+            link_rounds=20,
             silent_rounds=4,
             sent=Counter({node + 1: 100, node + 2: 100}),
             latest={"accuracy": node / 1000, "loss": node, "disagreement": 0.5},
