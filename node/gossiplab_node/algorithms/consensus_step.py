@@ -55,7 +55,8 @@ def consensus_step(
     sending = 1 - config.trigger.silent if config.trigger and config.trigger.name == "adaptive" else 1
     refresh, density = _probe(compressor, [shape.numel() for shape in shapes if shape.numel()] or [size])
     p = sending * refresh
-    visits = sending * density * steps / (config.local_steps or 1)
+    # A low-rank update touches every entry but renews little of each. Other operators stay below this cap.
+    visits = sending * min(density, 2 * refresh) * steps / (config.local_steps or 1)
     gamma = (LASTING_SHARE + HEADROOM / visits**FADE) * 2 * p / (2 - p) / pull
     return min(1.0, float(f"{gamma:.3g}"))  # short enough to type back in
 
