@@ -6,8 +6,9 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """With `durable`, the content is on the disk when this returns, and so survives a power cut."""
+    made = [folder for folder in path.parents if not folder.exists()] if durable else []
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         with draft.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -18,8 +19,19 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = False)
     finally:
         draft.unlink(missing_ok=True)
     if durable:
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        for named in (path, *made):
+            _sync(named.parent)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clears what killed writers left in or under a folder that nothing is writing now."""
+    for draft in folder.rglob(".*.????????.draft"):
+        draft.unlink(missing_ok=True)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -23,7 +23,7 @@ from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.split import Split
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
-from gossiplab_node.files import write_atomically
+from gossiplab_node.files import remove_drafts, write_atomically
 from gossiplab_node.runfolder import RunFolder
 
 RESTARTS = 3
@@ -167,7 +167,8 @@ def _attempt(
     job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None, cancel: threading.Event
 ) -> None:
     shutil.rmtree(job.folder.live, ignore_errors=True)
-    job.folder.live.mkdir()
+    job.folder.live.mkdir(exist_ok=True)
+    remove_drafts(job.folder.path)
     workers = runtime.start(job)
     watched = False
 

@@ -69,13 +69,13 @@ class Conductor:
         found = Manifest()
         for manifest in checkpoints.manifests(self._folder):
             replies = await self._order("verify", step=manifest.step, checksums=manifest.checksums)
-            if all(reply.intact for reply in replies) and self._records.reaches(manifest.tables):
+            if all(reply.intact for reply in replies):
                 await self._order("restore", step=manifest.step)
                 log.info("going on from the checkpoint at step %d", manifest.step)
                 found = manifest
                 break
             log.warning("the checkpoint at step %d is damaged, and is passed over", manifest.step)
-        self._records.rewind(found.tables)
+        await asyncio.to_thread(checkpoints.put_back_tables, self._folder, found)
         self._step = self._saved_step = found.step
         self._train_seconds = found.train_seconds
 
@@ -122,7 +122,6 @@ class Conductor:
             step=self._step,
             train_seconds=self._train_seconds,
             checksums=dict(sorted(item for reply in replies for item in reply.checksums.items())),
-            tables=await asyncio.to_thread(self._records.secure),
         )
         await asyncio.to_thread(checkpoints.commit, self._folder, manifest, keep=self._saved_step)
         self._saved_step, cost = self._step, time.monotonic() - start

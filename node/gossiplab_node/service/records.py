@@ -35,30 +35,21 @@ class Records:
 
     def append(self, table: str, rows: Sequence[Row]) -> None:
         columns = [*_LEADING[table], *sorted(rows[0].keys() - set(_LEADING[table]))]
-        lines = [[int(row[key]) if key in _COUNTS else row[key] for key in columns] for row in rows]
-        with self._folder.table(table).open("a", encoding="utf-8") as file:
-            file.write(to_csv(lines if file.tell() else [columns, *lines]))
+        with self._folder.table(table).open("a+", encoding="utf-8", newline="") as file:
+            file.seek(0)
+            begun = next(
+                csv.reader([file.readline()])
+            )  # a run keeps its columns, whichever version resumes it
+            columns = begun or columns
+            lines = [[int(row[key]) if key in _COUNTS else row[key] for key in columns] for row in rows]
+            file.write(to_csv(lines if begun else [columns, *lines]))
 
-    def secure(self) -> dict[str, int]:
-        """Puts the growing tables on the disk, and returns their lengths."""
-        lengths = {}
+    def secure(self) -> None:
+        """Puts the growing tables on the disk."""
         for table in _LEADING:
             if (path := self._folder.table(table)).exists():
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
-                    lengths[table] = file.tell()
-        return lengths
-
-    def reaches(self, lengths: Mapping[str, int]) -> bool:
-        return all(self.secure().get(table, 0) >= length for table, length in lengths.items())
-
-    def rewind(self, lengths: Mapping[str, int]) -> None:
-        """Drops the rows written since `secure` returned these lengths. They will be written again."""
-        for table in _LEADING:
-            if table in lengths:
-                os.truncate(self._folder.table(table), lengths[table])
-            else:
-                self._folder.table(table).unlink(missing_ok=True)
 
     def write_classes(self, counts: np.ndarray) -> None:
         rows = [(node, label, int(count)) for (node, label), count in np.ndenumerate(counts)]

@@ -1,5 +1,6 @@
 """Saves nested state in one safetensors file: tensors as tensors, and the rest as JSON. Nothing is pickled."""
 
+import errno
 import json
 import zlib
 from pathlib import Path
@@ -40,7 +41,12 @@ def save_state(path: Path, state: Any) -> int:
 
 
 def is_intact(path: Path, checksum: int) -> bool:
-    return path.is_file() and zlib.crc32(path.read_bytes()) == checksum
+    try:
+        return zlib.crc32(path.read_bytes()) == checksum
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EIO):
+            return False
+        raise
 
 
 def load_state(path: Path, device: torch.device) -> Any:
