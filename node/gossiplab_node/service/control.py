@@ -7,7 +7,8 @@ from typing import Any
 
 import grpc
 
-from gossiplab_node.transport.connections import Connections
+from gossiplab_node.errors import PeerError
+from gossiplab_node.transport.connections import REFUSALS, Connections
 from gossiplab_node.transport.node_pb2 import DESCRIPTOR, Order, Reply
 
 SERVICE = DESCRIPTOR.services_by_name["Node"]
@@ -59,6 +60,6 @@ class Baton:
                 reply: Reply = await method(order, wait_for_ready=True)
                 return reply
             except grpc.aio.AioRpcError as error:
-                if error.code() not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-                    raise
+                if error.code() in REFUSALS:
+                    raise PeerError(f"worker {worker} refused to {name}: {error.details()}") from None
                 await asyncio.sleep(0.01)

@@ -26,6 +26,14 @@ _OPTIONS = [
     ("grpc.http2.max_ping_strikes", 0),
 ]
 
+REFUSALS = (
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.INVALID_ARGUMENT,
+    grpc.StatusCode.UNIMPLEMENTED,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+)
+"""Answers that a second try would get too. A dropped connection goes by several other codes."""
+
 
 def worker_name(worker: int) -> str:
     return f"worker-{worker}"

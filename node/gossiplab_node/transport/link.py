@@ -1,8 +1,9 @@
 """The two ends of a directed link, as nodes use them on the compute thread.
 
 Sending never blocks, so a full link holds up no other. Instead a node waits at the end of its exchange while
-one of its links is `full`: while the receiver has yet to take more than WINDOW messages, or more than one
-and WINDOW_BYTES. One message of any size always fits, so no cycle of links can deadlock.
+one of its links is `full`: while the receiver has yet to take more than WINDOW messages or WINDOW_BYTES, some
+of them from an earlier round. A node thus waits only for one that is behind it, so no cycle of links can
+deadlock, however many and large one round's messages are.
 """
 
 import asyncio
@@ -19,24 +20,25 @@ WINDOW_BYTES = 16 << 20
 class Outbox:
     def __init__(self, carry: Callable[[Message], object]) -> None:
         self._carry = carry
-        self._sizes: deque[int] = deque()
+        self._untaken: deque[tuple[int, int]] = deque()  # round and size
         self._bytes = 0
         self._released = asyncio.Event()
 
     def send(self, message: Message) -> None:
-        self._sizes.append(message.size)
+        self._untaken.append((message.round, message.size))
         self._bytes += message.size
         self._carry(message)
 
     def release(self, count: int) -> None:
         """The receiver has taken `count` more messages."""
         for _ in range(count):
-            self._bytes -= self._sizes.popleft()
+            self._bytes -= self._untaken.popleft()[1]
         self._released.set()
 
     @property
     def full(self) -> bool:
-        return len(self._sizes) > WINDOW or (len(self._sizes) > 1 and self._bytes > WINDOW_BYTES)
+        untaken = self._untaken
+        return (len(untaken) > WINDOW or self._bytes > WINDOW_BYTES) and untaken[0][0] != untaken[-1][0]
 
     async def room(self) -> None:
         while self.full:

@@ -3,6 +3,7 @@
 A message's `size` is the length of its serialized form, and is the same wherever its two nodes run.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -68,13 +69,15 @@ class Assembler:
         except DecodeError:
             raise PeerError("a message's envelope is malformed") from None
         message = Message(envelope.round, frame[1 + frame[0] :], len(frame))
+        if (length := envelope.size or len(message.payload)) > self._limit:
+            raise PeerError(f"a message of {length:,} bytes is over the limit of {self._limit:,}")
         if envelope.HasField("arrival"):
+            if not math.isfinite(envelope.arrival):
+                raise PeerError("a message's time of arrival is not finite")
             message.arrival = envelope.arrival
             message.size -= _STAMP
         if not envelope.size:
             return message
-        if envelope.size > self._limit:
-            raise PeerError(f"a message of {envelope.size:,} bytes is over the limit of {self._limit:,}")
         self._buffer, self._filled = np.empty(envelope.size, np.uint8).data, 0
         return self._fill(message, message.payload)
 

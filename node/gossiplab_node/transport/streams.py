@@ -9,17 +9,20 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import grpc
 
 from gossiplab_node.errors import PeerError
+from gossiplab_node.transport.connections import REFUSALS
 from gossiplab_node.transport.link import WINDOW, WINDOW_BYTES, hold
 from gossiplab_node.transport.message import Assembler, Message, frames
 from gossiplab_node.transport.node_pb2 import Receipt
 
 SERVICE, METHOD = "gossiplab.Peer", "Link"
-REFUSALS = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.INVALID_ARGUMENT)
+MOST_WAITING = 1 << 18
+"""Messages on one link that the node has yet to take. A round of all-reduce on the most nodes has fewer."""
 
 
 class Sending:
@@ -38,13 +41,12 @@ class Sending:
         link = channel.stream_stream(f"/{SERVICE}/{METHOD}", response_deserializer=Receipt.FromString)
         deadline = time.monotonic() + patience
         while (left := deadline - time.monotonic()) > 0:
-            call, writer = link(metadata=metadata, wait_for_ready=True), None
+            call = link(metadata=metadata, wait_for_ready=True)
+            answered = False
             try:
-                receipt = await asyncio.wait_for(call.read(), left)
-                while receipt is not grpc.aio.EOF:
-                    self._forget(receipt.taken)
-                    writer = writer or asyncio.create_task(self._write(call, receipt.arrived))
-                    receipt = await call.read()
+                if (first := await asyncio.wait_for(call.read(), left)) is not grpc.aio.EOF:
+                    answered = True
+                    await self._stream(call, first)
             except grpc.aio.AioRpcError as error:
                 if error.code() in REFUSALS:
                     raise PeerError(error.details()) from None
@@ -52,13 +54,31 @@ class Sending:
                 pass
             finally:
                 call.cancel()
-                if writer is not None:
-                    writer.cancel()
-                    deadline = time.monotonic() + patience
+            if answered:
+                deadline = time.monotonic() + patience
             await asyncio.sleep(0.01)
 
-    def _forget(self, taken: int) -> None:
-        count, self._taken = taken - self._taken, taken
+    async def _stream(self, call: Any, first: Receipt) -> None:
+        """Until the stream ends. Whatever else stops the writer is raised, or the receiver would wait for ever."""
+        self._forget(first)
+        tasks = asyncio.create_task(self._read(call)), asyncio.create_task(self._write(call, first.arrived))
+        try:
+            for task in asyncio.as_completed(tasks):
+                if await task is grpc.aio.EOF:
+                    return
+        finally:
+            for started in tasks:
+                started.cancel()
+
+    async def _read(self, call: Any) -> object:
+        while (receipt := await call.read()) is not grpc.aio.EOF:
+            self._forget(receipt)
+        return receipt
+
+    def _forget(self, receipt: Receipt) -> None:
+        if not self._taken <= receipt.taken <= receipt.arrived <= self._taken + len(self._kept):
+            raise PeerError("a peer's receipt does not fit the messages that were sent to it")
+        count, self._taken = receipt.taken - self._taken, receipt.taken
         for _ in range(count):
             self._kept.popleft()
         if count:
@@ -75,7 +95,15 @@ class Sending:
                     await call.write(frame)
                 index += 1
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            pass  # the stream has ended, which `run` learns from its own read
+            pass  # the stream has ended, and the reader learns how
+
+
+class Count(NamedTuple):
+    messages: int = 0
+    size: int = 0
+
+    def plus(self, message: Message) -> "Count":
+        return Count(self.messages + 1, self.size + message.size)
 
 
 class Receiving:
@@ -83,19 +111,22 @@ class Receiving:
         self, deliver: Callable[[Message], object], limit: int, loop: asyncio.AbstractEventLoop
     ) -> None:
         self._deliver, self._limit, self._loop = deliver, limit, loop
-        self._arrived = self._taken = 0
-        self._unreported = self._unreported_bytes = 0
+        self._arrived = self._taken = self._reported = Count()
         self._stream: asyncio.Event | None = None
 
     def taken(self, message: Message) -> None:
-        """Called on the compute thread. A receipt for every half window is enough to keep the sender going."""
-        self._taken += 1
-        self._unreported += 1
-        self._unreported_bytes += message.size
-        if self._unreported >= WINDOW // 2 or self._unreported_bytes >= WINDOW_BYTES // 2:
-            self._unreported = self._unreported_bytes = 0
-            if (stream := self._stream) is not None:  # a newer one starts with a receipt anyway
-                self._loop.call_soon_threadsafe(stream.set)
+        """Called on the compute thread."""
+        self._taken = self._taken.plus(message)
+        if self._owes_receipt() and (stream := self._stream):  # a newer one starts with a receipt anyway
+            self._loop.call_soon_threadsafe(stream.set)
+
+    def _owes_receipt(self) -> bool:
+        """While the sender takes the link for less than half full, it needs none."""
+        arrived, reported = self._arrived, self._reported
+        return self._taken != reported and (
+            arrived.messages - reported.messages >= WINDOW // 2
+            or arrived.size - reported.size >= WINDOW_BYTES // 2
+        )
 
     async def serve(self, context: Any) -> None:
         """Reads a stream until it ends, or a newer one takes its place."""
@@ -105,16 +136,20 @@ class Receiving:
         try:
             while (frame := await context.read()) is not grpc.aio.EOF and self._stream is due:
                 if (message := assembler.feed(frame)) is not None:
-                    self._arrived += 1
-                    if self._arrived - self._taken > 2 * WINDOW:
-                        raise PeerError("a peer sent more messages than a link may hold")
+                    self._arrived = self._arrived.plus(message)
+                    if self._arrived.messages - self._taken.messages > MOST_WAITING:
+                        raise PeerError("more messages were sent than a link may hold")
+                    if self._owes_receipt():
+                        due.set()
                     self._deliver(message)
                     del message  # a model's worth of memory, until the next one
         finally:
             reporter.cancel()
 
     async def _report(self, context: Any, due: asyncio.Event) -> None:
-        while True:
-            due.clear()
-            await context.write(Receipt(arrived=self._arrived, taken=self._taken))
-            await due.wait()
+        with suppress(grpc.aio.BaseError):  # the stream has ended
+            while self._stream is due:
+                due.clear()
+                self._reported = self._taken
+                await context.write(Receipt(arrived=self._arrived.messages, taken=self._reported.messages))
+                await due.wait()

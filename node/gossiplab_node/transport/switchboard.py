@@ -125,4 +125,5 @@ class Switchboard:
         except MemoryError as error:
             self._fail(error)
         except PeerError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"from node {route.sender}: {error}")
+            # A sender in the middle of a write may take a refusal for a dropped connection, and try for ever.
+            self._fail(PeerError(f"on the link from node {route.sender} to node {route.receiver}, {error}"))
