@@ -36,20 +36,20 @@ def registered() -> Iterator[None]:
 
 def interrupt_all() -> int:
     """Does to each command what Ctrl-C would, and waits until it has cleaned up. Says how many there were."""
-    count = 0
-    for path in state_folder().glob("command-*"):
-        lock, pid = filelock.FileLock(path), int(path.name.split("-")[1])
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            count += 1
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGINT)
-                os.kill(pid, signal.SIGCONT)
-            try:
-                lock.acquire(CLEAN_UP_SECONDS)
-            except filelock.Timeout:
-                raise RunError(f"the gossiplab command with process id {pid} does not stop") from None
-        lock.release()
+    locks = {path: filelock.FileLock(path) for path in state_folder().glob("command-*")}
+    running = {int(path.name.split("-")[1]) for path, lock in locks.items() if not _is_free(lock, 0)}
+    for pid in running:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGINT)
+            os.kill(pid, signal.SIGCONT)
+    for path, lock in locks.items():
+        if not _is_free(lock, CLEAN_UP_SECONDS):
+            raise RunError(f"the gossiplab command with process id {path.name.split('-')[1]} does not stop")
         path.unlink(missing_ok=True)
-    return count
+    return len(running)
+
+
+def _is_free(lock: filelock.BaseFileLock, patience: float) -> bool:
+    with suppress(filelock.Timeout), lock.acquire(patience):
+        return True
+    return False

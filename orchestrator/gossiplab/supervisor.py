@@ -1,5 +1,6 @@
 """Watches one attempt at a run, on any runtime, through the workers' heartbeats and exits."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Mapping
@@ -11,7 +12,7 @@ from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.signals import Failure, Heartbeat, Status
+from gossiplab_node.service.signals import Failure, Heartbeat, Lease, Status
 
 POLL = 0.025
 POLLS_A_ROUND = 10
@@ -38,8 +39,9 @@ def supervise(
     beats: dict[int, Heartbeat] = {}
     # Rounds are counted, rather than seconds, so that a supervisor that was suspended blames nobody.
     silent_rounds = dict.fromkeys(range(job.workers), 0)
-    while True:
-        write_atomically(folder.lease, os.urandom(8).hex())
+    holder = os.urandom(8).hex()
+    for renewal in itertools.count():
+        write_atomically(folder.lease, " ".join(Lease(holder, str(renewal))))
         for _ in range(POLLS_A_ROUND):
             if cancel.wait(POLL):
                 raise KeyboardInterrupt
@@ -80,6 +82,8 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
         return RunError(f"worker {worker} ran out of memory, and was killed")
     if exit.status == Status.DISK_FULL:
         return RunError(DISK_FULL.format(folder.path))
+    if exit.status == Status.ABANDONED:
+        return WorkerLostError(worker, "left while this command was suspended")
     if not folder.failure(worker).exists():
         how = (
             f"was killed by signal {exit.status - 128}"

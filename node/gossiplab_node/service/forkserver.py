@@ -1,8 +1,8 @@
 """Imports torch once, and forks a worker for each request. Workers thus start at once, and share its pages.
 
 It never starts gRPC or CUDA, which would not survive a fork. It reads a JSON request on each line of its input:
-{"id", "plan", "index"} starts a worker, and {"kill": id} ends one. It writes {"id", "status"} when a worker has
-ended. When its input closes, it ends all workers and itself.
+{"id", "plan", "index", "sockets"} starts a worker, and {"kill": id} ends one. It writes {"id", "status"} when a
+worker has ended. When its input closes, it ends all workers, removes their socket folders, and ends itself.
 """
 
 import gc
@@ -10,9 +10,11 @@ import importlib
 import json
 import os
 import select
+import shutil
 import signal
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,11 @@ def serve() -> None:
     signal.set_wakeup_fd(waker)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     pids: dict[int, int] = {}
+    sockets: set[str] = set()
     try:
         for request in _requests(wake):
             if "plan" in request:
+                sockets.add(request["sockets"])
                 pids[request["id"]] = _fork(Path(request["plan"]), request["index"])
             elif request.get("kill") in pids:
                 os.kill(pids[request["kill"]], signal.SIGKILL)
@@ -36,14 +40,20 @@ def serve() -> None:
                 if (ended := os.waitpid(pid, os.WNOHANG))[0]:
                     del pids[id]
                     code = os.waitstatus_to_exitcode(ended[1])
-                    os.write(
-                        1,
-                        json.dumps({"id": id, "status": code if code >= 0 else 128 - code}).encode() + b"\n",
-                    )
+                    report = {"id": id, "status": code if code >= 0 else 128 - code}
+                    os.write(1, json.dumps(report).encode() + b"\n")
+    except BrokenPipeError:
+        pass  # the orchestrator is gone
+    except Exception:
+        traceback.print_exc()
     finally:
         for pid in pids.values():
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
+        for folder in sockets:
+            shutil.rmtree(folder, ignore_errors=True)
+        if os.getpgrp() == os.getpid():  # our own group, which holds what a user's code has started
+            os.killpg(0, signal.SIGKILL)
         os._exit(0)  # torch takes long to unload
 
 
@@ -72,7 +82,8 @@ def _preload(plan_file: Path) -> None:
 
 def _fork(plan_file: Path, index: int) -> int:
     if index == 0:
-        _preload(plan_file)
+        with suppress(Exception):  # the worker will meet it again, and other runs must not
+            _preload(plan_file)
     gc.freeze()  # or the children's collectors would write to, and so copy, the shared pages
     if pid := os.fork():
         return pid

@@ -8,15 +8,24 @@ from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.host import Host
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.signals import Heartbeat
+from gossiplab_node.service.signals import Heartbeat, Lease
 
 INTERVAL = 0.25
 
 
 def beat_until_abandoned(plan: Plan, worker: int, host: Host) -> None:
-    """Returns when the supervisor's lease has not changed for long. Without a lease, it never does."""
-    folder, lease, unchanged = RunFolder(plan.folder), b"", 0
+    """Returns when the lease has not changed for long, or another supervisor has taken over the folder.
+
+    Without a lease, it never does.
+    """
+    folder, lease, unchanged = RunFolder(plan.folder), Lease("", ""), 0
     for beat in itertools.count():
+        previous = lease
+        with suppress(FileNotFoundError):
+            lease = Lease(*folder.lease.read_text().split())
+        unchanged = unchanged + 1 if lease.holder and lease == previous else 0
+        if unchanged * INTERVAL > 3 * plan.patience or previous.holder not in ("", lease.holder):
+            return
         tallies = [node.tally for node in host.nodes]
         evaluated = [tally.latest for tally in tallies if "accuracy" in tally.latest]
         heartbeat = Heartbeat(
@@ -30,10 +39,4 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host) -> None:
             accuracy_sum=sum(figures["accuracy"] for figures in evaluated),
         )
         write_atomically(folder.heartbeat(worker), heartbeat.model_dump_json())
-        previous = lease
-        with suppress(FileNotFoundError):
-            lease = folder.lease.read_bytes()
-        unchanged = unchanged + 1 if lease and lease == previous else 0
-        if unchanged * INTERVAL > 3 * plan.patience:
-            return
         time.sleep(INTERVAL)

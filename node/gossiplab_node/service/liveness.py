@@ -2,7 +2,7 @@
 long step nor a large transfer looks like death."""
 
 import asyncio
-import time
+from contextlib import suppress
 from typing import Never
 
 import grpc
@@ -17,23 +17,28 @@ async def watch_peers(plan: Plan, worker: int, connections: Connections) -> Neve
     """Worker 0 watches all others. They watch only it, and for longer, so that its verdict comes first."""
     peers = range(1, plan.workers) if worker == 0 else [0]
     patience = plan.patience * (1 if worker == 0 else 2)
-    # Checks that fail are counted, rather than seconds, so that a machine that slept wakes up unharmed.
-    interval, misses = plan.patience / 10, dict.fromkeys(peers, 0)
-    allowed = dict.fromkeys(peers, plan.start_up_patience / interval)
+    # Ticks are counted, rather than seconds, so that a machine that slept wakes up unharmed.
+    tick, silent = plan.patience / 10, dict.fromkeys(peers, 0)
+    allowed = dict.fromkeys(peers, plan.start_up_patience / tick)
 
     async def check(peer: int) -> None:
-        health = health_pb2_grpc.HealthStub(connections.channel(peer, "control"))
-        try:
-            await health.Check(health_pb2.HealthCheckRequest(), timeout=2 * interval)
-            misses[peer], allowed[peer] = 0, patience / interval
-        except grpc.aio.AioRpcError as error:
-            misses[peer] += 2 if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else 1
+        """It has no deadline: a late answer is a sign of life too."""
+        health = health_pb2_grpc.HealthStub(connections.channel(peer, "health"))
+        with suppress(grpc.aio.AioRpcError):
+            await health.Check(health_pb2.HealthCheckRequest(), wait_for_ready=True)
+            silent[peer], allowed[peer] = 0, patience / tick
 
-    while True:
-        start = time.monotonic()
-        await asyncio.gather(*map(check, peers))
-        if lost := [peer for peer in peers if misses[peer] > allowed[peer]]:
-            if len(peers) > 1 and all(misses.values()):
-                raise WorkerLostError(worker, "is cut off from all other workers")
-            raise WorkerLostError(lost[0], f"cannot be reached from worker {worker}")
-        await asyncio.sleep(start + interval - time.monotonic())
+    checks: dict[int, asyncio.Task[None]] = {}
+    try:
+        while not (lost := [peer for peer in peers if silent[peer] > allowed[peer]]):
+            for peer in peers:
+                silent[peer] += 1
+                if peer not in checks or checks[peer].done():
+                    checks[peer] = asyncio.create_task(check(peer))
+            await asyncio.sleep(tick)
+    finally:
+        for pending in checks.values():
+            pending.cancel()
+    if len(peers) > 1 and all(silent[peer] > allowed[lost[0]] / 2 for peer in peers):
+        raise WorkerLostError(worker, "is cut off from all other workers")
+    raise WorkerLostError(lost[0], f"cannot be reached from worker {worker}")

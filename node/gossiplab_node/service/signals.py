@@ -2,14 +2,25 @@
 
 import errno
 from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
 
+# How torch's CPU allocator, CUDA, C++ and the system say it.
+_NO_MEMORY = ("can't allocate memory", "out of memory", "std::bad_alloc", "cannot allocate memory")
 
-class Heartbeat(BaseModel):
+
+class Lease(NamedTuple):
+    """The one signal that goes the other way. Its file holds the two words."""
+
+    holder: str
+    """Another for each attempt."""
+    renewal: str
+
+
+class Heartbeat(BaseModel, ser_json_inf_nan="constants"):
     """Sums are over the worker's nodes."""
 
     beat: int
@@ -53,9 +64,7 @@ class Failure(BaseModel):
             message = str(error)
         elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             status = Status.DISK_FULL
-        elif (
-            isinstance(error, MemoryError) or "can't allocate memory" in message or "out of memory" in message
-        ):
+        elif isinstance(error, MemoryError) or any(words in message.lower() for words in _NO_MEMORY):
             message = f"worker {worker} ran out of memory ({message})"
         else:
             message = f"worker {worker} raised {message}"

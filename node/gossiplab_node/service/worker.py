@@ -5,6 +5,7 @@ A third writes the heartbeat. The first failure on any of them ends the process,
 """
 
 import asyncio
+import faulthandler
 import logging
 import os
 import selectors
@@ -133,6 +134,7 @@ def main(plan_file: Path, index: int) -> NoReturn:
     with path.open("ab") as file:  # all that the process prints, the user's own code included
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    faulthandler.enable()  # so that a crash in native code leaves a traceback
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("gossiplab_node").setLevel(logging.INFO)
     nodes = plan.nodes_of(index)

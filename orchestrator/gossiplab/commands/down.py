@@ -5,10 +5,9 @@ import typer
 
 def down() -> None:
     """Stop your runs and your dashboard, and remove their containers. Results and checkpoints stay."""
-    from contextlib import suppress
-
     from gossiplab.dashboard import stop_dashboards
     from gossiplab.registry import interrupt_all
+    from gossiplab.runtimes.docker.engine import engine
     from gossiplab.runtimes.docker.removal import remove_all
     from gossiplab_node.errors import RunError
 
@@ -16,6 +15,10 @@ def down() -> None:
         typer.echo(f"Interrupted {commands} running command(s); `gossiplab resume DIR` goes on with a run.")
     if stop_dashboards():
         typer.echo("Stopped the dashboard.")
-    with suppress(RunError):  # no engine, and so no containers
+    try:
+        engine().close()
+    except RunError:
+        pass  # no engine, and so no containers
+    else:
         remove_all()
     typer.echo("Nothing of gossiplab's is running.")

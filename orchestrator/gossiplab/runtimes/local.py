@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +31,24 @@ def _memory_kills() -> int:
     with suppress(OSError):
         return int(dict(map(str.split, Path("/proc/vmstat").read_text().splitlines())).get("oom_kill", 0))
     return 0
+
+
+class MemoryWatch:
+    """The count is the whole machine's, so only a kill of the last few seconds can explain a worker's end."""
+
+    SECONDS = 10
+
+    def __init__(self) -> None:
+        self._counts = deque([_memory_kills()], maxlen=self.SECONDS)
+        self._next = time.monotonic() + 1
+
+    def sample(self) -> None:
+        if time.monotonic() >= self._next:
+            self._counts.append(_memory_kills())
+            self._next = time.monotonic() + 1
+
+    def killed_lately(self) -> bool:
+        return _memory_kills() > self._counts[0]
 
 
 class ForkServer:
@@ -56,7 +76,7 @@ class ForkServer:
                 with self._changed:
                     self.statuses[report["id"]] = report["status"]
                     self._changed.notify_all()
-        with suppress(ProcessLookupError):  # workers that a killed server left behind
+        with suppress(ProcessLookupError, PermissionError):  # workers that a killed server left behind
             os.killpg(self._process.pid, 9)
         with self._changed:
             self.alive = False
@@ -64,11 +84,11 @@ class ForkServer:
 
     def _request(self, **request: object) -> None:
         assert self._process.stdin is not None
-        with suppress(BrokenPipeError):  # `alive` will tell
+        with suppress(BrokenPipeError, ValueError):  # it has ended, or been closed; `alive` will tell
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
 
-    def fork(self, plan: Path, index: int) -> int:
-        self._request(id=(id := next(self._ids)), plan=str(plan), index=index)
+    def fork(self, plan: Path, index: int, sockets: str) -> int:
+        self._request(id=(id := next(self._ids)), plan=str(plan), index=index, sockets=sockets)
         return id
 
     def kill(self, ids: Sequence[int]) -> None:
@@ -90,7 +110,8 @@ class LocalWorkers:
     network: str | None = None
 
     def __init__(self, job: Job, server: ForkServer) -> None:
-        self._server, self._memory_kills = server, _memory_kills()
+        self._server, self._memory = server, MemoryWatch()
+        self._ids: list[int] = []
         # Not under TMPDIR, which may be too long for a socket's address.
         self._sockets = tempfile.TemporaryDirectory(prefix="gossiplab-", dir="/tmp")
         plan = Plan(
@@ -101,14 +122,20 @@ class LocalWorkers:
             data=job.data,
             addresses=tuple(f"unix:{self._sockets.name}/{index}" for index in range(job.workers)),
         )
-        write_atomically(job.folder.plan, plan.model_dump_json())
-        self._ids = [server.fork(job.folder.plan, index) for index in range(job.workers)]
+        try:
+            write_atomically(job.folder.plan, plan.model_dump_json())
+            for index in range(job.workers):
+                self._ids.append(server.fork(job.folder.plan, index, self._sockets.name))
+        except BaseException:
+            self.stop()
+            raise
 
     def exits(self) -> dict[int, Exit]:
         server = self._server
+        self._memory.sample()
         statuses = (server.statuses.get(id, None if server.alive else KILLED) for id in self._ids)
         return {
-            index: Exit(status, out_of_memory=status == KILLED and _memory_kills() > self._memory_kills)
+            index: Exit(status, out_of_memory=status == KILLED and self._memory.killed_lately())
             for index, status in enumerate(statuses)
             if status is not None
         }
