@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gossiplab.dashboard import Dashboard, stop_dashboards
+from gossiplab.dashboard import Dashboard
 from gossiplab.registry import registered
 from gossiplab.runs import Observer, carry_out
 from gossiplab.runtimes import open_runtime
@@ -90,5 +90,5 @@ def open_lab(
             yield Lab(opened, dashboard)
         except KeyboardInterrupt:
             if dashboard and dashboard.started_here:
-                stop_dashboards()
+                dashboard.stop()
             raise

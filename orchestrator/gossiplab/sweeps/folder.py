@@ -40,8 +40,11 @@ class Place:
 
 
 def state_of(folder: RunFolder) -> str:
-    summary = folder.read_summary() if folder.summary.exists() else {}
-    return str(summary["status"]) if "runtime" in summary else "new"
+    """A folder is made as `interrupted`, and gets a runtime when its run first starts."""
+    summary = folder.read_summary() if folder.summary.exists() else {"status": "interrupted"}
+    return (
+        "new" if summary["status"] == "interrupted" and "runtime" not in summary else str(summary["status"])
+    )
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from gossiplab_node.errors import RunError
 from gossiplab_node.runfolder import RunFolder
 
 POLL_SECONDS = 0.1
+EDITED = "a model or data file was edited while the sweep ran"
 
 
 @dataclass
@@ -82,7 +83,8 @@ class Schedule:
 
     def _run(self, run: Run, share: Share) -> None:
         if fingerprint(run.experiment) != run.folder.read_summary()["fingerprint"]:
-            raise RunError("a model or data file was edited while the sweep ran")
+            run.folder.update_summary(status="failed", error=EDITED)
+            raise RunError(EDITED)
         self._lab.run(run.experiment, run.data, run.folder, share.workers, run, self._cancel)
 
     def _conclude(self, run: Run, error: BaseException | None) -> bool:
