@@ -33,6 +33,8 @@ class Schedule(Section):
     """`piecewise` is multiplied by `factor` at each of these."""
     factor: Number = 0.1
     """For `piecewise`."""
+    values: Annotated[tuple[Number, ...], AsList] = ()
+    """For `piecewise`, in place of `scale` and `factor`: the value at first, and from each milestone on."""
     increment: Number = 0
     """`staircase` grows by this much after each `every`, up to `until`."""
     every: Number = 1
@@ -51,6 +53,13 @@ class Schedule(Section):
             raise ValueError("`offset` and `every` must be above 0")
         if list(self.milestones) != sorted(self.milestones):
             raise ValueError("`milestones` must be in rising order")
+        if self.values and self.name != "piecewise":
+            raise ValueError(f"`values` is for piecewise, not for {self.name}")
+        if self.values and len(self.values) != len(self.milestones) + 1:
+            raise ValueError(
+                f"`values` needs {len(self.milestones) + 1} numbers, one more than `milestones`, "
+                f"but has {len(self.values)}"
+            )
         return self
 
     def at(self, step: int, steps: int, steps_per_epoch: float) -> float:
@@ -63,7 +72,8 @@ class Schedule(Section):
             case "power":
                 value *= (t + self.offset) ** self.exponent
             case "piecewise":
-                value *= self.factor ** bisect.bisect_right(self.milestones, t)
+                passed = bisect.bisect_right(self.milestones, t)
+                value = self.values[passed] if self.values else value * self.factor**passed
             case "staircase":
                 value += self.increment * (
                     min(t, math.inf if self.until is None else self.until) // self.every
