@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from gossiplab_node.algorithms import Algorithm, Peers, Round
-from gossiplab_node.compression import pack_floats, unpack_floats
 
 
 class ExactDiffusion(Algorithm):
@@ -22,10 +21,10 @@ class ExactDiffusion(Algorithm):
     async def communicate(self, peers: Peers, round: Round) -> None:
         psi, links = self.weights, round.neighbourhood
         phi = psi + self.state["correction"]
-        received = await peers.exchange(dict.fromkeys(links.targets, pack_floats(phi)), links.sources)
+        received = await peers.exchange(dict.fromkeys(links.targets, self.setting.pack(phi)), links.sources)
 
         x = phi * (1 + links.weights[self.node]) / 2
         for j in links.sources:
-            x += unpack_floats(received[j], len(x), x.device) * links.weights[j] / 2
+            x += self.setting.unpack(received[j], x) * links.weights[j] / 2
         self.state["correction"] = x - psi
         self.weights.copy_(x)
