@@ -108,7 +108,7 @@ def graph_spec(
     if traffic:
         amount = {"field": "traffic", "type": "quantitative", "title": "Sent (bytes)"}
         scale = {"scheme": {"name": "viridis", "extent": [0.85, 0]}, "zero": True}
-        legend = {"type": "gradient", "labelExpr": "format(datum.value, '~s')"}
+        legend = {"labelExpr": "format(datum.value, '~s')"}
         style["color"] = amount | {"scale": scale, "legend": legend}
         style["tooltip"].append(amount | {"format": ","})
     line = {"type": "rule", "strokeWidth": min(2, radius / 4)}

@@ -84,17 +84,17 @@ def quantity(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", **options}
 
 
-def shading(spans: Sequence[Span], colour: Spec | None = None, *, labelled: bool = True) -> list[Spec]:
+def _shading(spans: Sequence[Span], colour: Spec) -> list[Spec]:
     """Layers that mark faults on an axis of steps."""
     layers: list[Spec] = []
     for own in (False, True):
         rows = [vars(span) | {"name": span.line} for span in spans if (span.line is not None) == own]
         encoding = {"x": quantity("start"), "x2": {"field": "end"}, "tooltip": {"field": "text"}}
-        encoding["color"] = colour if own and colour else {"value": "#555"}
+        encoding["color"] = colour if own else {"value": "#555"}
         if rows:
             mark = {"type": "rect", "opacity": 0.13}
             layers.append({"data": {"values": rows}, "mark": mark, "encoding": encoding})
-    if labelled and 0 < len(spans) <= 8:
+    if 0 < len(spans) <= 8:
         mark = {"type": "text", "angle": 270, "align": "left", "baseline": "top", "dx": 4, "dy": 2}
         layers.append(
             {
@@ -130,7 +130,7 @@ def line_chart(
         "title": None,
         "symbolType": "stroke",
         "symbolSize": 500,
-        "labelLimit": 330,
+        "labelLimit": 800,
     }
     legend["columns"] = max(1, min(4, WIDTH // (34 + 5 * max(len(line.name) for line in lines))))
     colour, dash = (
@@ -166,7 +166,7 @@ def line_chart(
             "encoding": line | {"tooltip": tooltip},
         },
     ]
-    layers = [*shading(spans, colour), columns(*(_row(curve, y) for curve in curves)) | {"layer": drawn}]
+    layers = [*_shading(spans, colour), columns(*(_row(curve, y) for curve in curves)) | {"layer": drawn}]
     if levels:
         encoding = {"y": at_y, "color": colour, "strokeDash": dash, "tooltip": tooltip[::2]}
         mark = {"type": "rule", "strokeWidth": 1.8}

@@ -31,7 +31,8 @@ class Run:
 
     @property
     def status(self) -> str:
-        return str(self.summary["status"])
+        status = str(self.summary["status"])
+        return "not started" if status == "interrupted" and "runtime" not in self.summary else status
 
     @property
     def is_finished(self) -> bool:

@@ -23,7 +23,7 @@ def load(*folders: str | os.PathLike[str]) -> "Results":
 def read_target(accuracy: float | str) -> float:
     """From 0.88 or `88%`."""
     try:
-        return TypeAdapter(Share).validate_python(accuracy)  # type: ignore[no-any-return]
+        return TypeAdapter(Share).validate_python(accuracy)
     except ValidationError:
         raise InputError(f"the target `{accuracy}` is no accuracy; write it like 88% or 0.88") from None
 
@@ -61,7 +61,7 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """A row for each run, finished or not, with its summary."""
         rows = [
-            keys | {"status": run.status} | flatten(run.summary) | keys for run, keys in self._keys_of.items()
+            keys | flatten(run.summary) | {"status": run.status} | keys for run, keys in self._keys_of.items()
         ]
         return pd.DataFrame(rows).drop(columns="format", errors="ignore")
 

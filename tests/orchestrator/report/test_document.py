@@ -36,8 +36,8 @@ def test_influence_is_shown_only_where_it_is_uneven(make_run):
 
 
 def test_silence_is_a_share_of_the_rounds_between_evaluations(make_run):
-    rows = specs(make_run("a"))["silence"]["layer"][0]["data"]["values"]
-    assert [row["value"] for row in rows[:2]] == [[80] * 3, [100] * 3]
+    rows = specs(make_run("a"))["silence"]["data"]["values"]
+    assert [row["value"] for row in rows[:2]] == [[20] * 3, [0] * 3]
     assert (rows[0]["x"], rows[0]["x2"]) == ([0, 10, 20], [10, 20, 30])
 
 

@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 import subprocess
@@ -11,20 +10,22 @@ from .conftest import write_index
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 LABEL = "</script><img src=x.png>'\"&"
+CHOOSE_LOCAL = """<script>new MutationObserver(() => {
+  const choice = document.querySelector("select");
+  choice.selectedIndex = 1;
+  choice.dispatchEvent(new Event("change"));
+}).observe(document.body, {attributes: true})</script>"""
 
 
 def open_page(page):
-    """The page after its scripts ran, what it told the console, and the addresses that it asked for."""
-    log = page.with_suffix(".json")
+    """The page after its scripts ran, and what it told the console."""
     options = [
         *("--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", f"--user-data-dir={page}-profile"),
         *("--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"),
-        *("--enable-logging=stderr", f"--log-net-log={log}", "--virtual-time-budget=60000", "--dump-dom"),
+        *("--enable-logging=stderr", "--virtual-time-budget=60000", "--dump-dom"),
     ]
     done = subprocess.run([CHROMIUM, *options, page.as_uri()], capture_output=True, text=True, check=True)
-    events = [event.get("params", {}) for event in json.loads(log.read_text())["events"]]
-    asked = {event["url"] for event in events if event.get("initiator") in ("null", "file://")}
-    return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line], asked
+    return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -36,11 +37,16 @@ def test_the_page_draws_every_figure_offline_and_keeps_text_as_text(make_run, tm
     report = Report([write_index(tmp_path / "s", {"a": {"label": LABEL}, "b": {"label": LABEL}, "c": {}})])
     report.write_page(page := tmp_path / "report.html")
 
-    shown, console, asked = open_page(page)
-    assert (console, asked) == ([], set())  # a request that the page's policy stops is told to the console
+    # The page's policy stops any request, and tells the console. One for a file beside it shows that it does.
+    with page.open("a") as file:
+        file.write('<img src="control.png">' + CHOOSE_LOCAL)
+    shown, console = open_page(page)
+    assert console
+    assert all("control.png" in line and "Content Security Policy" in line for line in console), console
     assert 'data-drawn="yes"' in shown
     figures = re.findall(r"<figure.*?</figure>", shown, re.S)
-    assert len(figures) == sum(len(section.views[0].figures) for section in report.sections if section.views)
+    assert len(figures) == sum(len(section.views[-1].figures) for section in report.sections if section.views)
     assert all("<path" in figure for figure in figures)
+    assert "nothing was sent" in shown and ">Samples<" in shown
     for tag in ("td", "option", "text"):
         assert re.search(f"<{tag}[^>]*>&lt;/script&gt;&lt;img", shown)

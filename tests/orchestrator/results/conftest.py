@@ -45,7 +45,7 @@ def write_run(
         records.append("metrics", rows)
         if average:
             records.append("average", [averaged])
-    folder.update_summary(status=status, nodes=nodes, **dict(summary))
+    folder.update_summary(**{"status": status, "nodes": nodes, "runtime": "local"} | dict(summary))
     if status == "finished":
         graph = build_graph(experiment.topology, nodes, seed)
         targets = [graph.neighbourhood(node).targets if sent else () for node in range(nodes)]
@@ -55,10 +55,8 @@ def write_run(
                 for node, others in enumerate(targets)
             ]
         )
-        facts = {"runtime": "local", "workers": 1, "clock": experiment.link.clock, "steps": 10 * at}
-        folder.update_summary(
-            **facts | dict(summary), train_seconds=2.0 * at, **final_figures(rows, averaged)
-        )
+        facts = {"workers": 1, "clock": experiment.link.clock, "steps": 10 * at}
+        folder.update_summary(**facts, train_seconds=2.0 * at, **final_figures(rows, averaged))
     return path
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
 from gossiplab.report import numbers
@@ -21,7 +22,14 @@ _FORMS: dict[str, Callable[[float, float], str]] = {
     "bytes": numbers.size,
     "seconds": numbers.duration,
 }
-_FINAL = ("accuracy_mean", "accuracy_spread", "accuracy_of_average", "bytes_sent", "train_seconds")
+_FINAL = (
+    "accuracy_mean",
+    "accuracy_spread",
+    "accuracy_of_average",
+    "val_accuracy",
+    "bytes_sent",
+    "train_seconds",
+)
 _MEASURES = {"nodes": "nodes' own", "average": "averaged"}
 
 Estimate = tuple[float, float]
@@ -60,7 +68,7 @@ def section(comparison: Comparison) -> Section | None:
 
 
 def _estimates(rows: list[dict[str, Any]], keys: list[str]) -> dict[str, Estimate]:
-    means, margins = mean_and_margin([[row.get(key) for key in keys] for row in rows])
+    means, margins = mean_and_margin(np.array([[row.get(key) for key in keys] for row in rows], float))
     return dict(zip(keys, zip(means.tolist(), margins.tolist(), strict=True), strict=True))
 
 
@@ -108,6 +116,7 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
     by_place = list(zip(*reaches.values(), strict=True))
     names = [{target_name(reach.target) for reach in column} for column in by_place]
     has_ratio = [any(reach.ratio > 0 for reach in column) for column in by_place]
+    has_validation = any("val_accuracy" in run.summary for run in comparison.results.finished)
     has_two_clocks = " " in comparison.clock(comparison.groups)
     cells, rows = [], []
     for group in comparison.results.groups:
@@ -127,6 +136,7 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
             "Nodes' own accuracy (%)": numbers.percent(*final["accuracy_mean"]),
             "Spread over nodes": "± " + numbers.percent(final["accuracy_spread"][0]),
             "Averaged model (%)": numbers.percent(*final["accuracy_of_average"]),
+            **({"Validation (%)": numbers.percent(*final["val_accuracy"])} if has_validation else {}),
             "Sent in all": numbers.size(*final["bytes_sent"]),
             "Training time": numbers.duration(*final["train_seconds"]),
         }

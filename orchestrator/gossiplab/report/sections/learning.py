@@ -147,4 +147,4 @@ def _thinned(places: NDArray[np.intp], most: int) -> NDArray[np.intp]:
     """With the first and the last, and more near the start, where curves are steep and a log scale is wide."""
     if len(places) <= most:
         return places
-    return places[np.unique(np.rint(np.linspace(0, 1, most) ** 1.5 * (len(places) - 1)).astype(int))]
+    return places[sorted({round((at / (most - 1)) ** 1.5 * (len(places) - 1)) for at in range(most)})]

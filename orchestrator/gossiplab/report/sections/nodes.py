@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gossiplab.drawing import graph_spec
-from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded, shading
+from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.parts import Figure, Section, Spec, View
-from gossiplab.report.sections.faults import spans
 from gossiplab.results.folders import Run
 from gossiplab.results.groups import Group, seed_of
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.topology import Graph, build_graph
+from gossiplab_node.topology.graph import QUICK_DENSE_NODES
 from gossiplab_node.topology.suitability import NEEDS
 
 MOST_GROUPS = 24
@@ -46,7 +47,7 @@ def _figures(group: Group) -> Iterator[Figure]:
     specs = {
         "traffic": _traffic(run, graph),
         "classes": _classes(run),
-        "silence": _silence(run, group),
+        "silence": _silence(run),
         "influence": _influence(run, graph),
     }
     yield from (Figure(name, spec) for name, spec in specs.items() if spec)
@@ -67,38 +68,40 @@ def _classes(run: Run) -> Spec | None:
     kept = _sample(counts.shape[1], MOST_COLUMNS)
     note = [f"{len(kept)} of {counts.shape[1]:,} classes"] * (len(kept) < counts.shape[1])
     x = {"field": "x", "type": "ordinal", "title": "Class", "axis": _labels(kept)}
-    colour = quantity("value", title="Samples", scale={"scheme": "blues", "zero": True})
+    colour = quantity(
+        "value", title="Samples", scale={"range": ["#f7fbff", "#4292c6", "#08306b"], "zero": True}
+    )
     return _heat_map("Classes of each node", note, counts[:, kept], {"x": kept}, {"x": x}, colour)
 
 
-def _silence(run: Run, group: Group) -> Spec | None:
-    table = run.read("metrics", usecols=["step", "node", "rounds", "silent_rounds"])
-    if table is None or not table["rounds"].any():
+def _silence(run: Run) -> Spec | None:
+    keys = ["rounds", "silent_rounds", "bytes_sent"]
+    if (
+        not run.summary["bytes_sent"]
+        or (table := run.read("metrics", usecols=["step", "node", *keys])) is None
+    ):
         return None
     counters = table.pivot(index="node", columns="step")
     steps = counters["rounds"].columns.to_numpy()
     kept = [len(steps) - 1 - at for at in reversed(_sample(len(steps), MOST_COLUMNS))]
-    rounds, silent = (
-        np.diff(counters[key].to_numpy()[:, kept], prepend=0) for key in ("rounds", "silent_rounds")
-    )
-    with np.errstate(invalid="ignore"):
-        spoke = 100 * (1 - silent / rounds)
+    rounds, silent, sent = (np.diff(counters[key].to_numpy()[:, kept], prepend=0) for key in keys)
+    shares = np.where(sent > 0, 100 * silent / np.maximum(rounds, 1), np.nan)
     ends = steps[kept].tolist()
     x = quantity("x", title="Steps of each node", scale={"nice": False}, axis={"grid": False})
-    colour = quantity(
-        "value", title=["Spoke (%", "of rounds)"], scale={"scheme": "cividis", "domain": [0, 100]}
-    )
-    note = [f"silent in {run.summary['silent_share']:.0%} of rounds"]
+    scale = {"range": ["#fdebd3", "#D55E00", "#4a1d00"], "domain": [0, 100]}
+    colour = quantity("value", title=["Silent (%", "of rounds)"], scale=scale)
+    notes = [f"{run.summary['silent_share']:.0%} of all rounds", *["blank: no message"] * (not sent.all())]
     places = {"x": [0, *ends[:-1]], "x2": ends}
-    spec = _heat_map("When each node spoke", note, spoke, places, {"x": x, "x2": {"field": "x2"}}, colour)
-    spec["layer"][:0] = shading(spans([group]), labelled=False)
-    return spec
+    across = {"x": x, "x2": {"field": "x2"}}
+    return _heat_map("When each node stayed silent", notes, shares, places, across, colour)
 
 
 def _influence(run: Run, graph: Graph) -> Spec | None:
     algorithm = run.config["algorithm"]["name"]
     if algorithm == "local" or algorithm in NEEDS or graph.keeps_mean():
         return None  # the other algorithms do not mix by these weights, or correct for them
+    if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
+        return None
     shares = {"node": list(range(graph.nodes)), "share": rounded(100 * graph.influence())}
     encoding = {
         "x": {"field": "node", "type": "ordinal", "title": "Node", "axis": _labels(range(graph.nodes))},
@@ -135,7 +138,12 @@ def _labels(values: Sequence[int]) -> Spec:
 
 
 def _heat_map(
-    title: str, notes: list[str], cells: Any, places: dict[str, list[int]], across: Spec, colour: Spec
+    title: str,
+    notes: list[str],
+    cells: NDArray[Any],
+    places: dict[str, list[int]],
+    across: Spec,
+    colour: Spec,
 ) -> Spec:
     """`cells` has a row for each node, and `places` says where its columns go."""
     nodes = _sample(len(cells), MOST_NODES)
@@ -152,7 +160,8 @@ def _heat_map(
         "color": colour,
         "tooltip": [{"field": "node"}, quantity("value", format=".4~r")],
     }
-    layer = data | {"mark": {"type": "rect", "aria": False}, "encoding": encoding}
-    subtitle = "; ".join(notes) or "Training samples"
-    heading = {"text": title, "subtitle": subtitle[0].upper() + subtitle[1:]}
-    return {"title": heading, "width": _WIDTH, "height": _HEIGHT, "layer": [layer]}
+    data["transform"].append({"filter": "isValid(datum.value)"})
+    seams = {"stroke": {"expr": "scale('color', datum.value)"}, "strokeWidth": 0.5}  # else they show as lines
+    chart = data | {"mark": {"type": "rect", "aria": False, **seams}, "encoding": encoding}
+    heading = {"text": title, "subtitle": "; ".join(notes) or "Training samples"}
+    return chart | {"title": heading, "width": _WIDTH, "height": _HEIGHT}

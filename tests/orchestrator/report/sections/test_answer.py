@@ -40,3 +40,7 @@ def test_the_clock_is_named(make_run, answer):
     virtual = make_run("a", link={"clock": "virtual"})
     assert "on the virtual clock" in answer([virtual])[1]
     assert [row["Clock"] for row in answer([virtual, make_run("b")])[0].values()] == ["virtual", "real"]
+
+
+def test_validation_accuracy_is_shown_if_there_is_any(make_run, answer):
+    assert answer([make_run("a", summary={"val_accuracy": 0.7})])[0]["sparq"]["Validation (%)"] == "70.00"
