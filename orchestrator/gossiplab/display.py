@@ -1,5 +1,6 @@
 """What a run shows in the terminal: live progress, or plain lines when the output is a pipe or a file."""
 
+import sys
 import time
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,20 +14,28 @@ from rich.progress import Progress as Bar
 from gossiplab.supervisor import Progress
 
 PLAIN_SECONDS = 5
+"""Between plain lines. After a while it is a tenth of the time so far, so that a log stays short."""
 
 
 class Display:
     """An `Observer`."""
 
     def __init__(self, quiet: bool = False) -> None:
+        # A notebook's kernel sets FORCE_COLOR, but cannot move a cursor.
         self._console = Console(
-            quiet=quiet, force_jupyter=False, markup=False, highlight=False, emoji=False, soft_wrap=True
+            quiet=quiet,
+            force_terminal=sys.stdout.isatty(),
+            force_jupyter=False,
+            markup=False,
+            highlight=False,
+            emoji=False,
+            soft_wrap=True,
         )
         columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
         self._bar = Bar(*columns, console=self._console, transient=True, auto_refresh=False)
         self._task = self._bar.add_task("starting", total=None)
         self._first: tuple[float, float] | None = None
-        self._next_line = 0.0
+        self._start = self._next_line = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +65,7 @@ class Display:
             self._bar.start()
             self._bar.update(self._task, description=line, completed=done, total=total, refresh=True)
         elif (now := time.monotonic()) >= self._next_line:
-            self._next_line = now + PLAIN_SECONDS
+            self._next_line = now + max(PLAIN_SECONDS, (now - self._start) / 10)
             self.notify(line)
 
 
