@@ -5,13 +5,12 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
+from gossiplab_node.files import write_atomically
 from gossiplab_node.topology import Graph
 from gossiplab_node.topology.kinds import torus_sides
-
-if TYPE_CHECKING:
-    import altair as alt
 
 MAX_DRAWN_LINKS = 5000
 MAX_LABELLED_NODES = 64
@@ -58,10 +57,15 @@ def first_links(graph: Graph) -> list[tuple[int, int]]:
     ]
 
 
-def graph_chart(graph: Graph, traffic: Mapping[tuple[int, int], float] | None = None) -> alt.LayerChart:
-    import altair as alt
+def write_figure(spec: Mapping[str, Any], path: Path) -> None:
+    """Renders a Vega-Lite chart in the format that the path's suffix names: pdf, svg or png."""
+    import vl_convert
 
-    return alt.LayerChart.from_dict(graph_spec(graph, traffic), validate=False)
+    format = path.suffix.lower()[1:]
+    options = {"scale": 3} if format == "png" else {}
+    write_atomically(
+        path, getattr(vl_convert, f"vegalite_to_{format}")(spec, allowed_base_urls=[], **options)
+    )
 
 
 def graph_spec(

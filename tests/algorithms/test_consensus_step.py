@@ -30,7 +30,7 @@ class Scaled(Codec):
 def setting(kind="ring", nodes=4, shape=SHAPE, name="choco", **keys):
     config = AlgorithmConfig(name=name, **keys).resolved(directed=False)
     graph = build_graph(TopologyConfig(kind=kind), nodes, seed=0)
-    return config, build_compressor(config.compressor, [shape]), graph, math.prod(shape)
+    return config, build_compressor(config.compressor, [shape]), graph, [shape]
 
 
 def step(steps=math.inf, seed=0, **keys):
@@ -38,7 +38,8 @@ def step(steps=math.inf, seed=0, **keys):
     return consensus_step(*setting(**keys), steps)
 
 
-def disagreement(config, compressor, graph, size, gamma, rounds):
+def disagreement(config, compressor, graph, shapes, gamma, rounds):
+    size = shapes[0].numel()
     """What gossip alone leaves of the nodes' spread, with the real compressor and trigger."""
     x, estimates = torch.randn(graph.nodes, size), torch.zeros(graph.nodes, size)
     mixing = torch.tensor(graph.matrix(), dtype=torch.float32) - torch.eye(graph.nodes)
@@ -119,7 +120,7 @@ def test_the_tensor_that_is_compressed_hardest_sets_the_step():
         torch.manual_seed(0)
         shapes = [torch.Size([size]) for size in sizes]
         compressor = build_compressor(config.compressor, shapes)
-        return consensus_step(config, compressor, graph, sum(sizes), shapes=shapes)
+        return consensus_step(config, compressor, graph, shapes)
 
     assert step_for([100] * 500 + [0, 100_000]) == pytest.approx(step_for([100_000]), rel=0.05)
 

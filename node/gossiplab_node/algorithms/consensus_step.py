@@ -37,11 +37,10 @@ def consensus_step(
     config: AlgorithmConfig,
     compressor: Compressor,
     graph: Graph,
-    size: int,
+    shapes: Sequence[torch.Size],
     steps: float = math.inf,
-    shapes: Sequence[torch.Size] = (),
 ) -> float:
-    """γ for `steps` on `size` parameters in tensors of `shapes`. All workers must have seeded torch alike."""
+    """γ for `steps` on tensors of `shapes`. All workers must have seeded torch alike."""
     match config.consensus_step:
         case float(given):
             return given
@@ -53,7 +52,7 @@ def consensus_step(
     pull *= graph.nodes / (graph.nodes - 1)  # among few nodes, the others move as far to meet it
     # A fixed threshold needs no allowance: it ends the silence as soon as the drift grows.
     sending = 1 - config.trigger.silent if config.trigger and config.trigger.name == "adaptive" else 1
-    refresh, density = _probe(compressor, [shape.numel() for shape in shapes if shape.numel()] or [size])
+    refresh, density = _probe(compressor, [shape.numel() for shape in shapes if shape.numel()])
     p = sending * refresh
     # A low-rank update touches every entry but renews little of each. Other operators stay below this cap.
     visits = sending * min(density, 2 * refresh) * steps / (config.local_steps or 1)

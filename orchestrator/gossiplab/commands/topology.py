@@ -24,7 +24,7 @@ def topology(
     out: Annotated[Path | None, typer.Option(help="Also draw it into this .svg, .png or .pdf file.")] = None,
 ) -> None:
     """Draw a topology, and print its degrees, its spectral gap and each node's influence."""
-    from gossiplab.drawing import graph_chart, graph_text
+    from gossiplab.drawing import graph_spec, graph_text, write_figure
     from gossiplab.loading import load_graph
     from gossiplab_node.errors import InputError
 
@@ -38,8 +38,7 @@ def topology(
         typer.echo("\n" + "\n".join(_table(graph)))
     if out:
         try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            graph_chart(graph).save(out, format=out.suffix.lower()[1:], scale_factor=2)  # type: ignore[arg-type]
+            write_figure(graph_spec(graph), out)
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}") from None
         typer.echo(f"\nWrote {out}")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gossiplab.drawing import write_figure
 from gossiplab.report.charts import THEME
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.page import render_page
@@ -45,13 +46,8 @@ class Report:
 
     def write_figures(self, folder: Path, format: str) -> None:
         """As `pdf`, `svg` or `png`."""
-        import vl_convert
-
-        convert = getattr(vl_convert, f"vegalite_to_{format}")
-        options = {"scale": 3} if format == "png" else {}
         for figure in self.figures():
-            content = convert(figure.spec | {"config": THEME}, allowed_base_urls=[], **options)
-            write_atomically(folder / f"{figure.name}.{format}", content)
+            write_figure(figure.spec | {"config": THEME}, folder / f"{figure.name}.{format}")
 
     def write_tables(self, folder: Path) -> None:
         for table in self.tables:
