@@ -93,7 +93,7 @@ def test_auto_is_within_a_factor_of_five_of_diverging(compressor):
 
 def test_random_k_meets_its_closed_form():
     limit = 2 * 0.01 / (2 - 0.01) / (2 / 3 * 4 / 3)
-    gamma = step(shape=[100_000], compressor={"name": "randk", "ratio": 0.01})
+    gamma = step(shape=torch.Size([100_000]), compressor={"name": "randk", "ratio": 0.01})
     assert gamma == pytest.approx(0.6 * limit, rel=0.06)
 
 
