@@ -48,7 +48,7 @@ class RunFolder:
         return self.live / f"failure-{worker}.json"
 
     def table(self, name: str) -> Path:
-        """`metrics`, `average`, `links` or `classes`."""
+        """`metrics`, `average`, `links`, `classes` or `pruning`."""
         return self.path / f"{name}.csv"
 
     def model(self, node: int) -> Path:
@@ -77,6 +77,10 @@ class RunFolder:
         if summary.get("format") != FORMAT:
             raise InputError(f"{self.path} has format {summary.get('format')}; this version reads {FORMAT}")
         return summary
+
+    def is_trained(self) -> bool:
+        """Whether the final models and their figures are saved. A pruning study may still be to come."""
+        return self.summary.exists() and "accuracy_mean" in self.read_summary()
 
     def update_summary(self, **figures: Any) -> None:
         earlier = self.read_summary() if self.summary.exists() else {"format": FORMAT}

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 
 from gossiplab_node.algorithms.consensus_step import consensus_step
-from gossiplab_node.compression import Compressor, Payload, build_compressor, pack_floats, unpack_floats
+from gossiplab_node.compression import Compressor, Payload, build_compressor
+from gossiplab_node.compression.sparse import pack_sparse, unpack_sparse
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology import Graph
@@ -51,11 +52,11 @@ class Setting:
 
     def pack(self, vector: Tensor) -> Payload:
         """A lossless copy, for sending."""
-        return pack_floats(vector)
+        return pack_sparse(vector, self.config.encoding or "dense")
 
     def unpack(self, payload: Payload, like: Tensor) -> Tensor:
         """What `pack` was given, on the device of `like`, whose length it must have. Do not write to it."""
-        return unpack_floats(payload, len(like), like.device)
+        return unpack_sparse(payload, len(like), like.device, self.config.encoding or "dense")
 
     @cached_property
     def compressor(self) -> Compressor:
@@ -66,8 +67,7 @@ class Setting:
     def consensus_step(self) -> float:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, "consensus_step"))
-            size = sum(shape.numel() for shape in self.shapes)
-            return consensus_step(self.config, self.compressor, self.graph, size, self.steps)
+            return consensus_step(self.config, self.compressor, self.graph, self.shapes, self.steps)
 
 
 @dataclass(slots=True)

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.config.schedule import SCHEDULES, Schedule
 from gossiplab_node.config.section import Section, choose, one_of
-from gossiplab_node.config.units import Count, Share
+from gossiplab_node.config.units import Count, Number, Share
 from gossiplab_node.plugins import is_plugin
 
 
@@ -17,7 +17,7 @@ class Trigger(Schedule):
 
     name: Annotated[str, one_of(*SCHEDULES, "adaptive")] = "constant"
     """A schedule of c, or `adaptive`, which needs no scale."""
-    silent: Annotated[Share, Field(lt=1)] = 0.3
+    silent: Annotated[Share, Field(lt=1)] = 0.1
     """The share of its rounds in which `adaptive` keeps a node silent."""
 
     @classmethod
@@ -36,20 +36,25 @@ def _read_consensus_step(value: Any, info: ValidationInfo) -> float | str:
     raise ValueError("must be `auto`, `theory`, or a number above 0 and at most 1")
 
 
+ENCODINGS = ("dense", "bitmask", "index", "auto")
+
+_WHOLE = {"local_epochs": None, "rounds": None, "encoding": None}
 _COMPRESSED = {"consensus_step": "auto", "compressor": CompressorConfig()}
 
 # The keys that each algorithm reads, with their defaults.
 DEFAULTS: dict[str, dict[str, Any]] = {
     "local": {},
-    "dpsgd": {"local_steps": 1},
+    "dpsgd": {"local_steps": 1, **_WHOLE},
     "choco": {"local_steps": 1, **_COMPRESSED},
     "sparq": {"local_steps": 5, **_COMPRESSED, "trigger": Trigger(name="adaptive")},
-    "ring_allreduce": {"local_steps": 1},
-    "consensus": {"local_steps": 1},
-    "push_sum": {"local_steps": 1},
-    "fedavg": {"local_steps": 5, "participation": 1.0},
+    "ring_allreduce": {"local_steps": 1, **_WHOLE},
+    "consensus": {"local_steps": 1, **_WHOLE},
+    "push_sum": {"local_steps": 1, **_WHOLE},
+    "fedavg": {"local_steps": 5, **_WHOLE, "participation": 1.0},
 }
-_PLUGIN_DEFAULTS = {"local_steps": 1, "compressor": CompressorConfig(), "options": {}}
+WHOLE_MODELS = tuple(name for name, keys in DEFAULTS.items() if "encoding" in keys)
+"""The algorithms that send whole models."""
+_PLUGIN_DEFAULTS = {"local_steps": 1, **_WHOLE, "compressor": CompressorConfig(), "options": {}}
 
 
 class AlgorithmConfig(Section):
@@ -61,6 +66,12 @@ class AlgorithmConfig(Section):
     """By default `sparq` on an undirected topology and `consensus` on a directed one."""
     local_steps: Count | None = None
     """H, the steps in a round. 5 for `sparq` and `fedavg`, otherwise 1."""
+    local_epochs: Annotated[Number, Field(gt=0)] | None = None
+    """In place of `local_steps`, for the algorithms that send whole models."""
+    rounds: Count | None = None
+    """After this many rounds those algorithms stop exchanging, and each node trains on alone."""
+    encoding: Annotated[str, one_of(*ENCODINGS)] | None = None
+    """The lossless form of their messages. By default `dense` in training, and `auto` after pruning."""
     consensus_step: Annotated[float | str, BeforeValidator(_read_consensus_step)] | None = None
     """γ of `choco` and `sparq`: `auto` (the default), `theory`, or a number."""
     compressor: CompressorConfig | None = None
@@ -72,9 +83,24 @@ class AlgorithmConfig(Section):
     options: dict[str, Any] | None = None
     """Anything that your own algorithm reads."""
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.local_steps and self.local_epochs:
+            raise ValueError("give `local_steps` or `local_epochs`, not both")
+        return self
+
+    def in_steps(self, steps_per_epoch: float) -> Self:
+        """This section with `local_epochs` turned into `local_steps`."""
+        if not self.local_epochs:
+            return self
+        steps = max(1, round(self.local_epochs * steps_per_epoch))
+        return self.model_copy(update={"local_steps": steps, "local_epochs": None})
+
     def resolved(self, directed: bool) -> Self:
         """This section with a name, with that algorithm's defaults, and without the keys it does not read."""
         name = self.name or ("consensus" if directed else "sparq")
         defaults = _PLUGIN_DEFAULTS if is_plugin(name) else DEFAULTS[name]
         given = {key: value for key, value in self if key in defaults and value is not None}
+        if "local_epochs" in given:
+            given["local_steps"] = None
         return type(self)(name=name, **defaults | given)

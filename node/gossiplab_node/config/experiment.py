@@ -9,6 +9,7 @@ from gossiplab_node.config.data import DataConfig
 from gossiplab_node.config.faults import Fault
 from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.config.model import ModelConfig
+from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.config.section import Section
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.config.train import CheckpointConfig, TrainConfig
@@ -35,6 +36,8 @@ class Experiment(Section):
     checkpoint: CheckpointConfig = CheckpointConfig()
     faults: Annotated[tuple[Fault, ...], AsList] = ()
     """Nodes that leave or straggle, and links that are cut, at given steps."""
+    pruning: PruningConfig | None = None
+    """A study after the training; see [pruning](pruning.md)."""
 
     @property
     def has_outages(self) -> bool:

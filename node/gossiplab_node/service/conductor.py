@@ -13,6 +13,7 @@ from typing import Any
 
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service import checkpoints
+from gossiplab_node.service.cells import CellBook
 from gossiplab_node.service.checkpoints import Manifest
 from gossiplab_node.service.control import Baton
 from gossiplab_node.service.host import Host
@@ -42,6 +43,14 @@ class Conductor:
     async def run(self) -> None:
         start = time.monotonic()
         facts = json.loads((await self._order("prepare"))[0].facts)
+        if not self._folder.is_trained():
+            await self._run_training(facts)
+        await self._run_study()
+        await asyncio.to_thread(
+            self._folder.update_summary, status="finished", seconds=time.monotonic() - start
+        )
+
+    async def _run_training(self, facts: dict[str, Any]) -> None:
         steps, stride = facts["steps"], 10
         await self._restore()
         await asyncio.to_thread(self._records.write_classes, self._host.task.dataset.split.class_counts())
@@ -63,7 +72,21 @@ class Conductor:
         await asyncio.to_thread(
             self._records.write_links, [node for reply in replies for node in reply.nodes]
         )
-        await asyncio.to_thread(self._conclude, figures | facts, time.monotonic() - start)
+        await asyncio.to_thread(self._conclude, figures | facts)
+
+    async def _run_study(self) -> None:
+        """Workers time their nodes in turn, while all others are idle."""
+        book = CellBook(self._folder, self._config)
+        for cell in book.unfinished():
+            replies = await self._order("prune", cell=cell.name)
+            for worker in range(self._plan.workers):
+                replies += await self._order("time", worker=worker)
+            rows: list[dict[str, float]] = [{"node": node} for node in range(self._config.nodes)]
+            for report in (report for reply in replies for report in reply.nodes):
+                rows[report.node].update(report.figures)
+            await asyncio.to_thread(book.record, cell, rows)
+            log.info("cell %s is finished", cell.name)
+        await asyncio.to_thread(book.write_table)
 
     async def _restore(self) -> None:
         found = Manifest()
@@ -129,15 +152,13 @@ class Conductor:
         self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
         log.info("step %d: checkpoint saved in %.3f s", self._step, cost)
 
-    def _conclude(self, figures: dict[str, Any], seconds: float) -> None:
+    def _conclude(self, figures: dict[str, Any]) -> None:
         self._records.secure()
         self._folder.update_summary(
-            status="finished",
             runtime=self._plan.runtime,
             nodes=self._config.nodes,
             workers=self._plan.workers,
             clock=self._config.link.clock,
-            seconds=seconds,
             train_seconds=self._train_seconds,
             checkpoint_seconds=self._checkpoint_seconds,
             **figures,

@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 
 from gossiplab_node.algorithms import Setting
+from gossiplab_node.config.pruning import Cell
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.seeds import derive_seed
@@ -44,7 +45,7 @@ class Host:
         modules = [task.initial_model()]
         modules += [copy.deepcopy(modules[0]) for _ in ids[1:]]
         setting = Setting(
-            config=experiment.algorithm,
+            config=experiment.algorithm.in_steps(task.steps_per_epoch),
             graph=self.graph,
             seed=experiment.seed,
             samples=task.samples,
@@ -57,6 +58,12 @@ class Host:
             Node(id, module, task, setting, self._links) for id, module in zip(ids, modules, strict=True)
         ]
         self.steps = task.steps
+        if experiment.pruning:
+            from gossiplab_node.service.study import Study  # no other run needs what this imports
+
+            self._study = Study(plan, self.nodes, setting, self._links)
+            if self._worker == 0:
+                self._study.rehearse()
 
         learner = self.nodes[0].learner
         size, dense_bytes = len(learner.model.weights), learner.model.values.nbytes
@@ -130,6 +137,12 @@ class Host:
                 load_state(self._folder.checkpoint_file(order.step, node.id), self.task.device)
             )
         return Reply()
+
+    async def prune(self, order: Order) -> Reply:
+        return Reply(nodes=await self._study.prune(Cell.named(order.cell)))
+
+    async def time(self, order: Order) -> Reply:
+        return Reply(nodes=self._study.time() if order.worker == self._worker else [])
 
     async def finish(self, order: Order) -> Reply:
         for node in self.nodes:

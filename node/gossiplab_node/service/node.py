@@ -39,7 +39,7 @@ class Node:
         )
 
     async def train(self, until: int) -> None:
-        tally, period = self.tally, self._setting.config.local_steps
+        tally, period, rounds = self.tally, self._setting.config.local_steps, self._setting.config.rounds
         self._peers.lap()
         while tally.step < until:
             stop = min(until, (tally.step // period + 1) * period) if period else until
@@ -50,7 +50,7 @@ class Node:
                 self.learner.train(steps, self._algorithm.lr_factor())
             tally.compute_seconds += self._peers.lap()
             tally.step = stop
-            if period and stop % period == 0:
+            if period and stop % period == 0 and not (rounds and stop > rounds * period):
                 await self._communicate(stop // period - 1, stop - 1)
         check_convergence(self.learner, tally.step)
 

@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Order(_message.Message):
-    __slots__ = ("sequence", "step", "checksums", "disagreement")
+    __slots__ = ("sequence", "step", "checksums", "disagreement", "cell", "worker")
     class ChecksumsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -25,11 +25,15 @@ class Order(_message.Message):
     STEP_FIELD_NUMBER: _ClassVar[int]
     CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
     DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
+    CELL_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     step: int
     checksums: _containers.ScalarMap[int, int]
     disagreement: _containers.ScalarMap[int, float]
-    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ...) -> None: ...
+    cell: str
+    worker: int
+    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ..., cell: _Optional[str] = ..., worker: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("nodes", "average", "clock", "checksums", "intact", "facts")

@@ -1,0 +1,178 @@
+"""The compact model file: a pruned model in about the room that its non-zero weights need.
+
+    MAGIC, the CRC-32 of all that follows, the header's length, the `Header` as deflated JSON, each tensor
+
+Reading one runs no code from it. It names a model of the zoo, or says that the model is the user's own, who
+must then bring the function that builds it.
+"""
+
+import math
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import torch
+from pydantic import BaseModel, Field, ValidationError
+from torch import Tensor, nn
+
+from gossiplab_node.compression.streams import Reader, pack_count
+from gossiplab_node.config.model import MODELS, ModelConfig
+from gossiplab_node.data.prepared import Description
+from gossiplab_node.errors import InputError, PeerError
+from gossiplab_node.models import build_model
+from gossiplab_node.pruning import channels, storage
+from gossiplab_node.pruning.masks import prunable_weights
+
+MAGIC = b"gossiplab model\n"
+SUFFIX = ".compact"
+FORMAT = 1
+MOST_VALUES = 1 << 30
+"""A file of a few bytes can describe any number of zeros, so a reader needs a limit."""
+_MOST_HEADER_BYTES = 16 << 20
+
+Size = Annotated[int, Field(ge=1, lt=2**31)]
+Type = Literal[
+    "float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"
+]
+
+
+class Blueprint(BaseModel, frozen=True):
+    """All that a model is made from, but its weights."""
+
+    model: str
+    """A name of the zoo, or else that of the user's function, which is only shown."""
+    options: dict[str, Any] = {}
+    input_shape: Annotated[tuple[Size, ...], Field(max_length=8)]
+    classes: Size
+    mean: tuple[float, ...] = ()
+    """The model takes (pixel - mean) / std for each channel. Empty if it takes inputs as they are."""
+    std: tuple[float, ...] = ()
+    widths: tuple[Size, ...] = ()
+    """Of the groups of channels, if `slim` has removed any."""
+
+    @classmethod
+    def of(cls, config: ModelConfig, data: Description, widths: Sequence[int] = ()) -> Self:
+        facts = {key: getattr(data, key) for key in ("input_shape", "classes", "mean", "std")}
+        return cls(model=Path(config.name).name, options=config.options, widths=tuple(widths), **facts)
+
+
+class Stored(BaseModel, frozen=True):
+    shape: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], Field(max_length=8)]
+    type: Type
+    int8: bool = False
+
+
+class _Versioned(BaseModel, frozen=True):
+    format: int
+
+
+class Header(_Versioned, frozen=True):
+    blueprint: Blueprint
+    tensors: dict[str, Stored]
+
+
+def pack_model(model: nn.Module, blueprint: Blueprint, int8: bool = False) -> bytes:
+    """Lossless, unless `int8` is asked for: that rounds the weights of convolutions and linear layers."""
+    rounded = {id(weight) for weight in prunable_weights(model) if int8}
+    stored, parts = {}, []
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        type = str(tensor.dtype).removeprefix("torch.")
+        stored[name] = Stored.model_validate(
+            {"shape": tensor.shape, "type": type, "int8": id(tensor) in rounded}
+        )
+        parts.append((storage.pack_int8 if stored[name].int8 else storage.pack_tensor)(tensor))
+    text = Header(format=FORMAT, blueprint=blueprint, tensors=stored).model_dump_json(exclude_defaults=True)
+    header = zlib.compress(text.encode())
+    return seal(b"".join([pack_count(len(header)), header, *parts]))
+
+
+def seal(body: bytes) -> bytes:
+    return MAGIC + zlib.crc32(body).to_bytes(4, "little") + body
+
+
+def unpack_model(content: bytes, most_values: int = MOST_VALUES) -> tuple[Blueprint, dict[str, Tensor]]:
+    """The blueprint and the state dict. Raises InputError, whose message goes after the file's name."""
+    if not content.startswith(MAGIC):
+        raise InputError("is not a compact model file")
+    reader = Reader(memoryview(content)[len(MAGIC) :])
+    try:
+        if int.from_bytes(reader.take(4), "little") != zlib.crc32(reader.rest):
+            raise InputError("is damaged or cut short: its checksum does not match")
+        text = zlib.decompressobj().decompress(reader.take(reader.count(len(content))), _MOST_HEADER_BYTES)
+        if (format := _Versioned.model_validate_json(text).format) != FORMAT:
+            raise InputError(f"has format {format}; this version reads {FORMAT}")
+        header = Header.model_validate_json(text)
+        shapes = [header.blueprint.input_shape, *(stored.shape for stored in header.tensors.values())]
+        _check_size(sum(math.prod(filter(None, shape)) for shape in shapes), most_values)
+        state = {
+            name: (storage.read_int8 if stored.int8 else storage.read_tensor)(
+                reader, stored.shape, getattr(torch, stored.type)
+            )
+            for name, stored in header.tensors.items()
+        }
+        reader.finish()
+    except ValidationError as error:
+        raise InputError(f"has a malformed header: {error.errors()[0]['msg']}") from None
+    except (PeerError, zlib.error) as error:
+        raise InputError(f"is malformed: {error}") from None
+    return header.blueprint, state
+
+
+def read_model(path: Path, most_values: int = MOST_VALUES) -> tuple[Blueprint, dict[str, Tensor]]:
+    try:
+        return unpack_model(path.read_bytes(), most_values)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+
+
+def load_model(
+    path: str | os.PathLike[str],
+    build: Callable[..., nn.Module] | None = None,
+    most_values: int = MOST_VALUES,
+) -> nn.Module:
+    """The model in a compact file, on the CPU and ready for inference.
+
+    A model of your own needs its `build`, the function that the experiment named.
+    """
+    blueprint, state = read_model(Path(path), most_values)
+    try:
+        return assemble(blueprint, state, build, most_values)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+
+
+def assemble(
+    blueprint: Blueprint,
+    state: dict[str, Tensor],
+    build: Callable[..., nn.Module] | None = None,
+    most_values: int = MOST_VALUES,
+) -> nn.Module:
+    if build is None and blueprint.model not in MODELS:
+        raise InputError(f"holds a model of your own, {blueprint.model}; give load_model that function too")
+    example = torch.zeros(1, *blueprint.input_shape)
+    try:
+        with torch.random.fork_rng(devices=[]):  # the caller's random stream is left as it was
+            if build:
+                model = build(blueprint.input_shape, blueprint.classes, **blueprint.options).float()
+            else:
+                model = _from_zoo(blueprint, most_values)
+        channels.narrow(model, example, blueprint.widths)
+        model.load_state_dict(state)
+    except (RuntimeError, ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"does not fit the model {blueprint.model}: {error}") from None
+    return model.eval()
+
+
+def _from_zoo(blueprint: Blueprint, most_values: int) -> nn.Module:
+    config = ModelConfig(name=blueprint.model, options=blueprint.options)
+    with torch.device("meta"):
+        outline = build_model(config, blueprint.input_shape, blueprint.classes)
+    _check_size(sum(parameter.numel() for parameter in outline.parameters()), most_values)
+    return build_model(config, blueprint.input_shape, blueprint.classes)
+
+
+def _check_size(values: int, most: int) -> None:
+    if values > most:
+        raise InputError(f"describes {values:,} values, and load_model's `most_values` is {most:,}")

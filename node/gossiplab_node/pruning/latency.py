@@ -1,0 +1,45 @@
+"""Times a model's inference in fp32, in alternation with the unpruned model's.
+
+Both then meet the same machine. The fastest call counts, since other work can only add to a time. With one
+thread on a CPU the clock is that thread's CPU time, which stands still while another process has the core.
+"""
+
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+BATCH = 64
+TURNS = 4
+LEAST_CALLS, LEAST_SECONDS = 2, 0.005
+"""In a turn, after a call that warms the caches."""
+
+
+def compare(model: nn.Module, reference: nn.Module, inputs: Tensor) -> tuple[float, float]:
+    """The milliseconds of a call of `model`, and how many times as long `reference` takes."""
+    clock = _clock(inputs.device)
+    with torch.no_grad():
+        turns = [(_turn(model, inputs, clock), _turn(reference, inputs, clock)) for _ in range(TURNS)]
+    own, other = map(min, zip(*turns, strict=True))
+    return 1000 * own, other / own
+
+
+def _turn(model: nn.Module, inputs: Tensor, clock: Callable[[], float]) -> float:
+    model(inputs)
+    seconds: list[float] = []
+    while len(seconds) < LEAST_CALLS or sum(seconds) < LEAST_SECONDS:
+        start = clock()
+        model(inputs)
+        seconds.append(clock() - start)
+    return min(seconds)
+
+
+def _clock(device: torch.device) -> Callable[[], float]:
+    def synchronized() -> float:
+        torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    if device.type == "cuda":
+        return synchronized
+    return time.thread_time if torch.get_num_threads() == 1 else time.perf_counter

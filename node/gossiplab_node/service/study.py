@@ -1,0 +1,90 @@
+"""A worker's part in a pruning study: what the orders Prune and Time do. Runs on the compute thread.
+
+Every cell starts from the saved models, so a study goes on after a restart as if there had been none.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+import safetensors.torch
+from torch import nn
+
+from gossiplab_node.algorithms import Setting
+from gossiplab_node.config.algorithm import ENCODINGS
+from gossiplab_node.config.pruning import Cell
+from gossiplab_node.data.prepared import Description
+from gossiplab_node.errors import InputError
+from gossiplab_node.files import write_atomically
+from gossiplab_node.pruning.bench import Bench
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service.cells import CellBook
+from gossiplab_node.service.federation import LinkedFederation, Tree
+from gossiplab_node.service.node import Node
+from gossiplab_node.service.plan import Plan
+from gossiplab_node.training.flat import FlatModel
+from gossiplab_node.transport.node_pb2 import NodeReport
+from gossiplab_node.transport.switchboard import Switchboard
+
+
+class Study:
+    def __init__(self, plan: Plan, nodes: Sequence[Node], setting: Setting, links: Switchboard) -> None:
+        assert plan.experiment.pruning is not None
+        self._nodes, self._setting, self._links = nodes, setting, links
+        self._folder = RunFolder(plan.folder)
+        self._book = CellBook(self._folder, plan.experiment)
+        self._bench = Bench(nodes[0].learner.task, Description.read(plan.data), plan.experiment.pruning)
+        finetunes = any(cell.recovery == "finetune" for cell in self._book.cells)
+        self._tree = Tree.of(setting) if finetunes else Tree({})
+        self._reference: nn.Module | None = None
+        self._untimed: dict[int, nn.Module] = {}
+
+    def rehearse(self) -> None:
+        """Raises now, and not after the training, if the model cannot be pruned or stored."""
+        slims = [cell.percent for cell in self._book.unfinished() if cell.strategy == "slim"]
+        pruner = self._bench.pruner(self._nodes[0].learner.model.module, "slim" if slims else "none", 0)
+        if slims:
+            pruner.apply(pruner.select(max(slims) / 100))
+        self._bench.pack(pruner)
+
+    async def prune(self, cell: Cell) -> list[NodeReport]:
+        if self._reference is None:
+            for node in self._nodes:
+                self._load(node)
+            self._reference = self._bench.for_timing(self._nodes[0].learner.model.module)
+        return await asyncio.gather(*(self._prune(cell, node) for node in self._nodes))
+
+    def time(self) -> list[NodeReport]:
+        """Of the cell that was pruned last, one node after another."""
+        assert self._reference is not None
+        return [
+            NodeReport(node=node.id, figures=self._bench.time(self._untimed.pop(node.id), self._reference))
+            for node in self._nodes
+        ]
+
+    def _load(self, node: Node) -> None:
+        path = self._folder.model(node.id)
+        try:
+            node.learner.model.module.load_state_dict(safetensors.torch.load_file(path))
+        except (FileNotFoundError, safetensors.SafetensorError) as error:
+            raise InputError(f"the trained model {path} is missing or damaged: {error}") from None
+        node.tally.step = self._setting.steps
+
+    async def _prune(self, cell: Cell, node: Node) -> NodeReport:
+        trained = node.learner.model.module
+        federation = self._federation(node, self._setting.config.encoding or "auto")
+        pruner = await self._bench.make(trained, cell, node.id, federation)
+        figures = self._bench.measure(pruner, trained) | {"finetune_bytes": federation.tally.bytes_sent}
+        if node.id in self._book.saved_nodes(cell):
+            write_atomically(self._book.model(cell, node.id), self._bench.pack(pruner), durable=True)
+        self._untimed[node.id] = self._bench.for_timing(pruner.model)
+
+        model = FlatModel(pruner.model, node.learner.task.device)
+        pruned = model.values.clone()
+        for encoding in ENCODINGS:  # one real round in each, whose result is dropped
+            await (federation := self._federation(node, encoding)).average(model)
+            figures[f"exchange_bytes_{encoding}"] = federation.tally.bytes_sent
+            model.values.copy_(pruned)
+        return NodeReport(node=node.id, figures=figures)
+
+    def _federation(self, node: Node, encoding: str) -> LinkedFederation:
+        return LinkedFederation(node.id, self._setting, encoding, self._tree, self._links)

@@ -1,0 +1,91 @@
+import asyncio
+
+import pytest
+import torch
+
+from gossiplab_node.config.pruning import RECOVERIES, STRATEGIES, Cell
+from gossiplab_node.errors import RunError
+from gossiplab_node.pruning import load_model
+from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.masks import prunable_weights
+from gossiplab_node.training.evaluation import evaluate
+from gossiplab_node.training.learner import Learner
+
+
+def make(bench, model, name):
+    return asyncio.run(bench.make(model, Cell.named(name), 0, Alone()))
+
+
+def nonzero(model):
+    return sum(int(weight.count_nonzero()) for weight in prunable_weights(model))
+
+
+@pytest.mark.parametrize("name", ["lenet5", "tinyyolov2", "mobilenetv2", "resnet18", "resnet50", "vgg16"])
+def test_every_model_passes_every_strategy_and_recovery(name, make_bench, tmp_path):
+    pruning = {"calibration": 4, "finetune": {"steps": 1, "lr": 1e-4}}
+    bench = make_bench(name, pruning, train={"batch_size": 4, "precision": "fp32"})
+    model, (inputs, _) = bench.task.initial_model(), bench.task.dataset.batch(0, 0, 2)
+    full = nonzero(model)
+    for strategy in STRATEGIES:
+        for recovery in RECOVERIES:
+            pruner = make(bench, model, f"{strategy}-60-{recovery}")
+            with torch.no_grad():
+                outputs = pruner.model.eval()(inputs)
+            assert outputs.shape == (2, 10) and outputs.isfinite().all()
+            left = nonzero(pruner.model) / full
+            assert 0.05 < left < 0.35 if strategy == "slim" else left == pytest.approx(0.4, abs=0.02)
+        if strategy == "slim":
+            (tmp_path / "slim.compact").write_bytes(bench.pack(pruner))
+            assert torch.equal(load_model(tmp_path / "slim.compact")(inputs), outputs)
+    assert nonzero(model) == full
+
+
+@pytest.fixture(scope="module")
+def trained(make_bench):
+    sections = {"nodes": 1, "algorithm": "local", "data": {"validation": 0.1}}
+    sections["train"] = {"steps": 80, "momentum": 0.9, "precision": "fp32", "lr": {"name": "cosine"}}
+
+    def bench_with(**pruning):
+        return make_bench({"name": "resnet20", "options": {"width": 8}}, pruning, **sections)
+
+    task = bench_with().task
+    learner = Learner(0, task.initial_model(), task)
+    learner.train(range(task.steps))
+    return bench_with, learner.model.module
+
+
+def accuracy(bench, pruner):
+    return evaluate(pruner.model, bench.task)["accuracy"]
+
+
+def test_recalibration_recovers_accuracy_and_changes_no_weight(trained):
+    bench, model = trained[0](calibration=512), trained[1]
+    raw, recalibrated = (make(bench, model, f"lup-60-{recovery}") for recovery in ("none", "recalibrate"))
+    assert accuracy(bench, recalibrated) > accuracy(bench, raw) + 0.05
+    assert all(map(torch.equal, raw.model.parameters(), recalibrated.model.parameters()))
+
+
+@pytest.mark.parametrize("finetune", [{}, {"stages": 3, "distill": 0.5}])
+@pytest.mark.parametrize("cell", ["gup-85", "slim-50"])
+def test_finetuning_recovers_accuracy_at_the_same_size(trained, cell, finetune):
+    bench, model = trained[0](finetune={"steps": 40, **finetune}), trained[1]
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    raw, tuned = (make(bench, model, f"{cell}-{recovery}") for recovery in ("none", "finetune"))
+    assert accuracy(bench, tuned) > max(0.85, accuracy(bench, raw) + 0.05)
+    assert nonzero(tuned.model) == nonzero(raw.model)
+    assert all(torch.equal(tensor, before[name]) for name, tensor in model.state_dict().items())
+
+
+@pytest.mark.parametrize("cell", ["slim-50-recalibrate", "slim-50-finetune"])
+def test_held_out_data_steers_no_recovery(trained, cell, monkeypatch):
+    bench, model = trained[0](calibration=64, finetune={"steps": 2, "distill": 0.5}), trained[1]
+    wanted = bench.pack(make(bench, model, cell))
+    monkeypatch.setattr(bench.task.dataset, "evaluation", None)
+    monkeypatch.setattr(bench, "_batch", torch.zeros_like(bench._batch))
+    assert bench.pack(make(bench, model, cell)) == wanted
+
+
+def test_divergence_names_the_key_to_lower(trained):
+    bench, model = trained[0](finetune={"steps": 10, "lr": 1e30}), trained[1]
+    with pytest.raises(RunError, match=r"pruning\.finetune\.lr"):
+        make(bench, model, "gup-50-finetune")

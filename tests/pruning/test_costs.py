@@ -1,0 +1,19 @@
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from gossiplab_node.pruning.costs import multiply_accumulates, peak_memory
+
+
+def test_multiply_accumulates_by_hand():
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Conv2d(8, 8, 3, groups=8), nn.Flatten(), nn.Linear(128, 10))
+    assert multiply_accumulates(model, torch.zeros(5, 3, 8, 8)) == 36 * 8 * 27 + 16 * 8 * 9 + 1280
+
+
+def test_peak_memory_counts_what_is_alive_at_once():
+    widths = [10, 100, 1000, 10, 500]
+    layers = [nn.Linear(a, b, bias=False) for a, b in pairwise(widths)]
+    model = nn.Sequential(*layers[:2], nn.ReLU(inplace=True), nn.Flatten(), *layers[2:])
+    weights = 1000 + 100_000 + 10_000 + 5000
+    assert peak_memory(model, torch.zeros(2, 10)) == 4 * (weights + 2 * 10 + 2 * (100 + 1000))
