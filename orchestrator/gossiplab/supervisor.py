@@ -3,7 +3,7 @@
 import itertools
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.signals import Failure, Heartbeat, Lease, Status
+from gossiplab_node.service.signals import Failure, Heartbeat, Lease, Rest, Status
 
 POLL = 0.025
 POLLS_A_ROUND = 10
@@ -39,7 +39,7 @@ def supervise(
     beats: dict[int, Heartbeat] = {}
     # Rounds are counted, rather than seconds, so that a supervisor that was suspended blames nobody.
     silent_rounds = dict.fromkeys(range(job.workers), 0)
-    holder = os.urandom(8).hex()
+    holder, standstill = os.urandom(8).hex(), _Standstill()
     for renewal in itertools.count():
         write_atomically(folder.lease, " ".join(Lease(holder, str(renewal))))
         for _ in range(POLLS_A_ROUND):
@@ -61,6 +61,32 @@ def supervise(
                 raise WorkerLostError(worker, "is frozen" if worker in beats else "did not start")
         if len(beats) == job.workers and all(beat.metrics_port for beat in beats.values()):
             report(_progress(beats, job.experiment.nodes))
+            standstill.check([beat.rest for beat in beats.values()], plan.patience)
+
+
+class _Standstill:
+    """Notices an algorithm whose nodes wait for messages that none of them will send."""
+
+    def __init__(self) -> None:
+        self._rests: list[Rest] = []
+        self._rounds = 0
+
+    def check(self, latest: Sequence[Rest | None], patience: float) -> None:
+        rests = [rest for rest in latest if rest]
+        waits = [wait for rest in rests for wait in rest.waits]
+        stuck = (
+            waits
+            and len(rests) == len(latest)
+            and rests == self._rests
+            and len({rest.order for rest in rests}) == 1
+            and sum(rest.balance for rest in rests) == 0
+        )
+        self._rests, self._rounds = rests, self._rounds + 1 if stuck else 0
+        # Longer than it takes to notice a frozen worker, whose last heartbeat may show it at rest.
+        if self._rounds * POLL * POLLS_A_ROUND > 1.5 * patience:
+            raise RunError(
+                f"the algorithm's sends and receives do not match, so no node can go on: {'; '.join(waits[:6])}"
+            )
 
 
 def _progress(beats: Mapping[int, Heartbeat], nodes: int) -> Progress:
@@ -101,5 +127,9 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
 
 def log_tail(folder: RunFolder, worker: int, lines: int = 15) -> str:
     path = folder.log(worker)
-    last = path.read_text(errors="replace").splitlines()[-lines:] if path.exists() else []
+    text = path.read_text(errors="replace") if path.exists() else ""
+    last = text.splitlines()[-lines:]
+    if last and last[-1].startswith("Extension modules:"):  # a crash's traceback has the innermost call first
+        before, crash, after = text.rpartition("Fatal Python error")
+        last = before.splitlines()[-3:] + (crash + after).splitlines()[: lines - 3]
     return "\n".join([f"The end of {path}:", *(f"  {line}" for line in last)])

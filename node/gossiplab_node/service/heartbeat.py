@@ -2,18 +2,19 @@
 
 import itertools
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.host import Host
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.signals import Heartbeat, Lease
+from gossiplab_node.service.signals import Heartbeat, Lease, Rest
 
 INTERVAL = 0.25
 
 
-def beat_until_abandoned(plan: Plan, worker: int, host: Host) -> None:
+def beat_until_abandoned(plan: Plan, worker: int, host: Host, rest: Callable[[], Rest | None]) -> None:
     """Returns when the lease has not changed for long, or another supervisor has taken over the folder.
 
     Without a lease, it never does.
@@ -37,6 +38,7 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host) -> None:
             evaluated=len(evaluated),
             loss_sum=sum(figures["loss"] for figures in evaluated),
             accuracy_sum=sum(figures["accuracy"] for figures in evaluated),
+            rest=rest(),
         )
         write_atomically(folder.heartbeat(worker), heartbeat.model_dump_json())
         time.sleep(INTERVAL)

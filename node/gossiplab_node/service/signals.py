@@ -20,6 +20,16 @@ class Lease(NamedTuple):
     renewal: str
 
 
+class Rest(BaseModel):
+    """A worker whose nodes are all done with the order, or waiting for others."""
+
+    order: int
+    wakings: int
+    """It is the same in two heartbeats only if the nodes did nothing in between."""
+    balance: int
+    waits: list[str]
+
+
 class Heartbeat(BaseModel, ser_json_inf_nan="constants"):
     """Sums are over the worker's nodes."""
 
@@ -32,6 +42,7 @@ class Heartbeat(BaseModel, ser_json_inf_nan="constants"):
     evaluated: int
     loss_sum: float
     accuracy_sum: float
+    rest: Rest | None = None
 
 
 class Status(IntEnum):

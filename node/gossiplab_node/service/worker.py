@@ -28,7 +28,7 @@ from gossiplab_node.service.heartbeat import beat_until_abandoned
 from gossiplab_node.service.host import Host
 from gossiplab_node.service.liveness import watch_peers
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.signals import Failure, Status
+from gossiplab_node.service.signals import Failure, Rest, Status
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.node_pb2 import Order, Reply
 from gossiplab_node.transport.switchboard import Switchboard, Threads
@@ -36,19 +36,33 @@ from gossiplab_node.transport.switchboard import Switchboard, Threads
 log = logging.getLogger(__name__)
 
 
+class _Selector(selectors.SelectSelector):
+    """select() times out to the microsecond, where epoll rounds up to milliseconds. Shaped links need that."""
+
+    wakings = 0
+    is_resting = False
+    """Whether the loop has nothing to do, now or later, unless another thread gives it something."""
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self.is_resting = timeout is None
+        ready = super().select(timeout)
+        self.wakings, self.is_resting = self.wakings + 1, False
+        return ready
+
+
 class Worker:
     def __init__(self, plan: Plan, index: int) -> None:
         self._plan, self._index = plan, index
         self._dismissed = asyncio.Event()
         self._failing = threading.Lock()
+        self._selector, self._order = _Selector(), 0
 
     def run(self) -> NoReturn:
         self._guarded(self._compute)
 
     def _compute(self) -> None:
         plan, index = self._plan, self._index
-        # select() times out to the microsecond, where epoll rounds up to milliseconds. Shaped links need that.
-        self._threads = Threads(*(asyncio.SelectorEventLoop(selectors.SelectSelector()) for _ in range(2)))
+        self._threads = Threads(*map(asyncio.SelectorEventLoop, (self._selector, _Selector())))
         self._connections = Connections(index, plan.addresses, plan.certificates)
         self._links = Switchboard(
             index, plan.worker_of, self._connections, self._threads, 2 * plan.patience, self._fail
@@ -59,9 +73,15 @@ class Worker:
         self._threads.compute.run_forever()
 
     def _beat(self) -> None:
-        beat_until_abandoned(self._plan, self._index, self._host)
+        beat_until_abandoned(self._plan, self._index, self._host, self._rest)
         log.error("the orchestrator is gone")
         _exit(Status.ABANDONED)
+
+    def _rest(self) -> Rest | None:
+        if not self._selector.is_resting:
+            return None
+        balance, waits = self._links.balance(), self._links.waits()[:3]
+        return Rest(order=self._order, wakings=self._selector.wakings, balance=balance, waits=waits)
 
     async def _serve(self) -> None:
         server = self._connections.server()
@@ -96,6 +116,7 @@ class Worker:
             self._dismissed.set()
             return Reply()
         try:
+            self._order = order.sequence
             self._host.note(order)
             work = asyncio.run_coroutine_threadsafe(getattr(self._host, name)(order), self._threads.compute)
             reply: Reply = await asyncio.wrap_future(work)
@@ -134,7 +155,7 @@ def main(plan_file: Path, index: int) -> NoReturn:
     with path.open("ab") as file:  # all that the process prints, the user's own code included
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    faulthandler.enable()  # so that a crash in native code leaves a traceback
+    faulthandler.enable(all_threads=False)  # so that a crash in native code leaves a traceback
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("gossiplab_node").setLevel(logging.INFO)
     nodes = plan.nodes_of(index)

@@ -23,6 +23,7 @@ class Outbox:
         self._untaken: deque[tuple[int, int]] = deque()  # round and size
         self._bytes = 0
         self._released = asyncio.Event()
+        self.awaited = False
 
     def send(self, message: Message) -> None:
         self._untaken.append((message.round, message.size))
@@ -41,9 +42,11 @@ class Outbox:
         return (len(untaken) > WINDOW or self._bytes > WINDOW_BYTES) and untaken[0][0] != untaken[-1][0]
 
     async def room(self) -> None:
+        self.awaited = True
         while self.full:
             self._released.clear()
             await self._released.wait()
+        self.awaited = False
 
 
 class Inbox:
@@ -51,9 +54,12 @@ class Inbox:
         self._on_taken = on_taken
         self._messages: asyncio.Queue[Message] = asyncio.Queue()
         self.put = self._messages.put_nowait
+        self.awaited = False
 
     async def take(self) -> Message:
+        self.awaited = True
         message = await self._messages.get()
+        self.awaited = False
         await hold(message)
         self._on_taken(message)
         return message

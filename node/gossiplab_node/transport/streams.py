@@ -36,6 +36,11 @@ class Sending:
         self._kept.append(message)
         self._pushed.set()
 
+    @property
+    def balance(self) -> int:
+        """With the receiving end's, the messages and receipts that are under way."""
+        return len(self._kept)
+
     async def run(self, channel: Any, metadata: tuple[tuple[str, str], ...], patience: float) -> None:
         """Carries messages, and returns only when the receiver has been out of reach for `patience`."""
         link = channel.stream_stream(f"/{SERVICE}/{METHOD}", response_deserializer=Receipt.FromString)
@@ -113,6 +118,10 @@ class Receiving:
         self._deliver, self._limit, self._loop = deliver, limit, loop
         self._arrived = self._taken = self._reported = Count()
         self._stream: asyncio.Event | None = None
+
+    @property
+    def balance(self) -> int:
+        return self._reported.messages - self._arrived.messages
 
     def taken(self, message: Message) -> None:
         """Called on the compute thread."""

@@ -55,7 +55,7 @@ class Switchboard:
         self._outboxes: dict[Route, Outbox] = {}
         self._inboxes: dict[Route, Inbox] = {}
         self._receiving: dict[Route, Receiving] = {}
-        self._carrying: list[object] = []
+        self._carrying: dict[Sending, object] = {}
         self._lock = threading.Lock()
 
     def open(self, allows: Callable[[Route], bool], limit: int) -> None:
@@ -71,6 +71,22 @@ class Switchboard:
         if route not in self._inboxes:
             self._connect(route)
         return self._inboxes[route]
+
+    def balance(self) -> int:
+        """Summed over all workers, it is 0 when no message or receipt is under way. Any thread may ask."""
+        with self._lock:
+            return sum(end.balance for end in self._carrying) + sum(
+                e.balance for e in self._receiving.values()
+            )
+
+    def waits(self) -> list[str]:
+        """What the nodes are waiting for. Any thread may ask."""
+        with self._lock:
+            empty = [route for route, inbox in self._inboxes.items() if inbox.awaited]
+            full = [route for route, outbox in self._outboxes.items() if outbox.awaited]
+        return [f"node {route.receiver} waits to hear from node {route.sender}" for route in empty] + [
+            f"node {route.sender} waits for node {route.receiver} to receive" for route in full
+        ]
 
     def handler(self) -> Any:
         link = grpc.stream_stream_rpc_method_handler(
@@ -94,7 +110,9 @@ class Switchboard:
                     lambda count: compute.call_soon_threadsafe(self._outboxes[route].release, count)
                 )
                 self._outboxes[route] = Outbox(_on(network, sending.push))
-                self._carrying.append(asyncio.run_coroutine_threadsafe(self._carry(route, sending), network))
+                self._carrying[sending] = asyncio.run_coroutine_threadsafe(
+                    self._carry(route, sending), network
+                )
             else:
                 self._outboxes[route], self._inboxes[route] = direct_link()
 
