@@ -16,6 +16,7 @@ import threading
 import time
 import traceback
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 from torch import nn
@@ -98,6 +99,13 @@ def _compute(path):
         time.sleep(0.0001)
 
 
+def _hurry(path):
+    """From now on the default checkpoints are spaced by their cost alone."""
+    conductor = sys.modules["gossiplab_node.service.conductor"]
+    conductor.CHECKPOINT_SECONDS = 0
+    conductor.time = SimpleNamespace(**vars(time) | {"monotonic": lambda: time.monotonic() + 3600})
+
+
 ACTS = {
     "kill": lambda _: os.kill(os.getpid(), signal.SIGKILL),
     "freeze": lambda _: os.kill(os.getpid(), signal.SIGSTOP),
@@ -107,4 +115,5 @@ ACTS = {
     "crash": _crash,
     "wait": _wait,
     "compute": _compute,
+    "hurry": _hurry,
 }

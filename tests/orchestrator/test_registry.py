@@ -1,0 +1,63 @@
+import signal
+import stat
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from gossiplab import registry
+from gossiplab_node.errors import RunError
+
+COMMAND = """
+import signal, sys
+from gossiplab.registry import registered
+signal.signal(signal.SIGINT, signal.SIG_IGN if sys.argv[1:] else lambda *_: sys.exit(130))
+with registered():
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", COMMAND, *arguments], **pipes)
+            )
+            stack.callback(process.kill)
+            process.stdout.readline()
+            return process
+
+        yield start
+
+
+def test_running_and_suspended_commands_are_interrupted(start):
+    running, suspended = start(), start()
+    suspended.send_signal(signal.SIGSTOP)
+    assert stat.S_IMODE(registry.state_folder().stat().st_mode) == 0o700
+    assert registry.interrupt_all() == 2
+    assert (running.wait(), suspended.wait()) == (130, 130)
+    assert list(registry.state_folder().iterdir()) == []
+
+
+def test_a_process_that_got_a_killed_commands_id_is_left_alone(start, tmp_path, monkeypatch):
+    bystander = start()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another"))
+    registry.state_folder().mkdir(parents=True)
+    (stale := registry.state_folder() / f"command-{bystander.pid}-00000000").touch()
+    assert registry.interrupt_all() == 0
+    assert not stale.exists()
+    bystander.stdin.close()
+    assert bystander.wait() == 0
+
+
+def test_a_command_that_does_not_stop_is_named(start, monkeypatch):
+    monkeypatch.setattr(registry, "CLEAN_UP_SECONDS", 1)
+    stubborn = start("deaf")
+    with pytest.raises(RunError, match=f"process id {stubborn.pid} does not stop"):
+        registry.interrupt_all()

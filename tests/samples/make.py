@@ -1,0 +1,57 @@
+"""Makes the stored samples of format 1, which every later version must open and resume.
+
+    python tests/samples/make.py
+
+Once a format is released its samples never change. A new format gets samples of its own.
+"""
+
+import shutil
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gossiplab.display import Display
+from gossiplab.lab import open_lab
+from gossiplab.loading import load_experiment
+from gossiplab.runs import create_run, prepare
+from gossiplab_node.runfolder import FORMAT
+
+CONFIG = {
+    "nodes": 2,
+    "model": "softmax",
+    "data": {"name": "digits", "partition": "sorted"},
+    "train": {"steps": 30, "eval_every": 10, "lr": 0.05, "momentum": 0.9, "device": "cpu"},
+    # No sign and no top-k, so that another CPU's last bits stay in the last bits.
+    "algorithm": {"name": "sparq", "local_steps": 2, "compressor": "identity", "consensus_step": 0.5},
+    "checkpoint": {"every": 20},
+    "faults": [
+        {"name": "straggle", "node": 0, "start": 20, "end": 21, "delay": "500ms"}
+    ],  # time to interrupt
+}
+
+
+def interrupt(folder, cancel):
+    while not (folder.checkpoint(20) / "manifest.json").exists():
+        time.sleep(0.005)
+    cancel.set()
+
+
+def main():
+    home = Path(__file__).parent / f"format-{FORMAT}"
+    shutil.rmtree(home, ignore_errors=True)
+    experiment = load_experiment(CONFIG).experiment
+    with open_lab("local", False, print) as lab:
+        for status in ("finished", "interrupted"):
+            folder, cancel = create_run(experiment, home / status), threading.Event()
+            if status == "interrupted":
+                threading.Thread(target=interrupt, args=[folder, cancel], daemon=True).start()
+            with suppress(KeyboardInterrupt):
+                lab.run(experiment, prepare(experiment), folder, 2, Display(quiet=True), cancel)
+            assert folder.read_summary()["status"] == status
+            (folder.path / ".lock").unlink(missing_ok=True)
+            folder.path.chmod(0o755)
+
+
+if __name__ == "__main__":
+    main()
