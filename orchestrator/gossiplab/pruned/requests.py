@@ -1,0 +1,140 @@
+"""What `gossiplab prune`, `export` and `study` do. Each checks all that it can before it imports torch."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from gossiplab.fingerprints import fingerprint
+from gossiplab.loading import load_experiment
+from gossiplab.pruned.study import revise_study
+from gossiplab.runs import locked, stored_experiment
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.config.pruning import Cell, read_percent
+from gossiplab_node.errors import InputError
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service.cells import CellBook
+
+Notify = Callable[[str], object]
+
+
+def read_cell(name: str) -> Cell:
+    try:
+        return Cell.named(name)
+    except ValueError as error:
+        raise InputError(f"the cell `{name}`: {error}") from None
+
+
+def cell_of(strategy: str, percent: str, recovery: str) -> Cell:
+    try:
+        read_percent(percent)
+    except ValueError as error:
+        raise InputError(f"--percent: {error}") from None
+    return read_cell(f"{strategy}-{percent}-{recovery}")
+
+
+def prune_file(
+    path: Path,
+    cell: Cell,
+    config: str | None,
+    overrides: Sequence[str],
+    out: Path | None,
+    int8: bool,
+    force: bool,
+    notify: Notify,
+) -> None:
+    if not path.is_file():
+        hint = f"; for a run, name a file in {path / 'models'}" if RunFolder(path).summary.exists() else ""
+        raise InputError(f"{path} is not a file{hint}")
+    beside = RunFolder(path.resolve().parent.parent).config
+    if config is None and not beside.is_file():
+        raise InputError(f"{path} is in no run folder; name its model and data in a file, and give --config")
+    experiment = load_experiment(config or beside, overrides).experiment
+    named = re.fullmatch(r"node-(\d+)", path.stem) if config is None else None
+
+    from gossiplab.pruned.workshop import Workshop, check_target
+
+    check_target(out := out or Path(f"{path.stem}-{cell.name}{'-int8' * int8}.compact"), int8, force)
+    workshop = Workshop(experiment, int(named[1]) if named else 0)
+    workshop.load_trained(path)
+    notify(f"{path}: {workshop.describe()}")
+    workshop.prune(cell)
+    notify(f"{out}: {workshop.write(out, int8)}")
+
+
+def export_cell(
+    path: Path,
+    name: str | None,
+    limits: Sequence[str],
+    node: int,
+    out: Path | None,
+    int8: bool,
+    force: bool,
+    notify: Notify,
+) -> None:
+    """Without a `name`, the best cell if there are `limits`, and otherwise the trained model."""
+    folder = _run_folder(path)
+    experiment = stored_experiment(folder)
+    if not folder.is_trained():
+        raise InputError(f"{path} has no trained models yet; go on with `gossiplab resume`")
+    name = (name or ("best" if limits else "none")).strip().lower()
+    if limits and name != "best":
+        raise InputError("--within chooses a cell, so leave out --cell")
+    cell = _best_cell(folder, experiment, limits) if name == "best" else read_cell(name)
+    saved = CellBook(folder, experiment).model(cell, node)
+    if cell.recovery == "finetune" and not saved.exists():
+        raise InputError(
+            f"{path} has not saved node {node}'s model of {cell.name}. Add that cell with `gossiplab study`"
+            + ", and pruning.finetune.save=all" * (node > 0)
+        )
+
+    from gossiplab.pruned.workshop import Workshop, check_target
+
+    default = path / "exports" / f"node-{node}-{cell.name}{'-int8.compact' if int8 else '.onnx'}"
+    check_target(out or default, int8, force or out is None)
+    workshop = Workshop(experiment, node)
+    if cell.recovery == "finetune":
+        workshop.load_compact(saved)
+    else:
+        workshop.load_trained(folder.model(node))
+        workshop.prune(cell)
+    notify(f"{out or default}: {cell.name}, {workshop.write(out or default, int8)}")
+
+
+def add_cells(path: Path, overrides: Sequence[str]) -> None:
+    """Leaves the run ready to be resumed."""
+    folder = _run_folder(path)
+    stored = stored_experiment(folder)
+    experiment = load_experiment(folder.config, overrides).experiment
+    if fingerprint(experiment) != fingerprint(stored):
+        raise InputError("only keys of `pruning` can change; any other needs a new run")
+    if experiment.pruning is None:
+        raise InputError(f"{path} has no `pruning` section; give one, such as pruning.percents=[40,80]")
+    with locked(folder.path):
+        revise_study(folder, experiment)
+
+
+def _run_folder(path: Path) -> RunFolder:
+    if (path / "sweep.json").exists():
+        raise InputError(f"{path} is a sweep; name one of the run folders in it")
+    (folder := RunFolder(path.resolve())).read_summary()
+    return folder
+
+
+def _best_cell(folder: RunFolder, experiment: Experiment, limits: Sequence[str]) -> Cell:
+    import pandas as pd
+
+    from gossiplab.pruned.choice import best_cell, by_cell, limits_of
+
+    if experiment.pruning is None or not folder.table("pruning").exists():
+        raise InputError(f"{folder.path} has no cells to choose from; add some with `gossiplab study`")
+    if not experiment.data.validation:
+        raise InputError("a cell is chosen on validation data, and this run has no `data.validation`")
+    pruning = load_experiment(
+        folder.config, [f"pruning.budget.{limit}" for limit in limits]
+    ).experiment.pruning
+    assert pruning is not None
+    means = by_cell(pd.read_csv(folder.table("pruning"))).groupby(level=0, sort=False).mean()
+    if (name := best_cell(means, most := limits_of(pruning.budget))) is None:
+        least = ", ".join(f"{column} is {means[column].min():,.6g}" for column in most)
+        raise InputError(f"no cell is within the budget: the least {least}")
+    return Cell.named(name)

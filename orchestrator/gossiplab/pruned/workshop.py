@@ -1,0 +1,112 @@
+"""Makes one cell's model in this process, and writes it as a file. `prune` and `export` both end here."""
+
+import asyncio
+import pickle
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from rich.filesize import decimal
+from torch import Tensor, nn
+
+from gossiplab.pruned.onnx_file import require_onnx, to_onnx
+from gossiplab.runs import prepare
+from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.config.pruning import Cell, PruningConfig
+from gossiplab_node.data.prepared import Description
+from gossiplab_node.errors import InputError
+from gossiplab_node.files import write_atomically
+from gossiplab_node.pruning import channels
+from gossiplab_node.pruning.bench import Bench
+from gossiplab_node.pruning.compact import SUFFIX, Blueprint, pack_model, read_model, unpack_model
+from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.training.evaluation import evaluate
+from gossiplab_node.training.hardware import claim_device
+from gossiplab_node.training.task import Task
+
+CHECKED_SAMPLES = 64
+
+
+def check_target(out: Path, int8: bool, force: bool) -> None:
+    """Before any work is done."""
+    if out.suffix.lower() not in (SUFFIX, ".onnx"):
+        raise InputError(f"{out} must end in {SUFFIX} or .onnx, which decides its format")
+    if out.is_dir() or (out.exists() and not force):
+        raise InputError(f"{out} exists; choose another --out" + ", or add --force" * out.is_file())
+    if out.suffix.lower() == ".onnx":
+        if int8:
+            raise InputError(f"--int8 is for {SUFFIX} files, and {out} is ONNX")
+        require_onnx()
+
+
+class Workshop:
+    """Holds a `model`, which begins as the experiment's initial one."""
+
+    def __init__(self, experiment: Experiment, node: int) -> None:
+        if node >= experiment.nodes:
+            raise InputError(f"there is no node {node}: they count from 0 to {experiment.nodes - 1}")
+        data, train = prepare(experiment), experiment.train
+        if train.device == "cuda":  # a model that was trained on a GPU can be exported without one
+            train = train.model_copy(update={"device": "auto"})
+        self._node, self._task = node, Task(experiment, data, claim_device(train, 0))
+        self._bench = Bench(self._task, Description.read(data), experiment.pruning or PruningConfig())
+        self._blueprint = Blueprint.of(experiment.model, Description.read(data))
+        self.model: nn.Module = self._task.initial_model().float()
+
+    def load_trained(self, path: Path) -> None:
+        self._fill(path, _read_weights(path))
+
+    def load_compact(self, path: Path) -> None:
+        self._blueprint, state = read_model(path)
+        channels.narrow(self.model, self._inputs()[:1], self._blueprint.widths)
+        self._fill(path, state)
+
+    def prune(self, cell: Cell) -> None:
+        """`finetune` trains on this node's data alone."""
+        pruner = asyncio.run(self._bench.make(self.model, cell, self._node, Alone()))
+        self.model = pruner.model
+        self._blueprint = self._blueprint.model_copy(update={"widths": tuple(pruner.widths)})
+
+    def describe(self) -> str:
+        nonzero = sum(int(parameter.count_nonzero()) for parameter in self.model.parameters())
+        return f"test accuracy {evaluate(self.model, self._task)['accuracy']:.2%}, {nonzero:,} non-zero parameters"
+
+    def write(self, out: Path, int8: bool) -> str:
+        """Returns a line on what the file holds."""
+        check = ""
+        if out.suffix.lower() == ".onnx":
+            content, difference = to_onnx(self.model, self._inputs(), self._blueprint)
+            check = f"; onnxruntime agrees with torch within {difference:.1e}"
+        else:
+            content = pack_model(self.model, self._blueprint, int8)
+            self.model.load_state_dict(unpack_model(content)[1])
+        write_atomically(out, content, durable=True)
+        return f"{decimal(len(content))}, {self.describe()}{check}"
+
+    def _inputs(self) -> Tensor:
+        return next(self._task.dataset.evaluation("test", CHECKED_SAMPLES))[0]
+
+    def _fill(self, path: Path, state: dict[str, Tensor]) -> None:
+        try:
+            self.model.load_state_dict(state)
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[2].strip()[:300]
+            raise InputError(f"{path} does not fit the model {self._blueprint.model}: {cause}") from None
+
+
+def _read_weights(path: Path) -> dict[str, Tensor]:
+    """A safetensors file, or a state dict that `torch.save` wrote. No code in it is run."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        if path.suffix.lower() in (".pt", ".pth"):
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        else:
+            state = safetensors.torch.load_file(path)
+    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError):
+        state = None
+    if not (isinstance(state, dict) and all(isinstance(tensor, Tensor) for tensor in state.values())):
+        raise InputError(f"{path} is not a state dict, as a .safetensors, .pt or .pth file")
+    if not all(tensor.isfinite().all() for tensor in state.values()):
+        raise InputError(f"{path} holds values that are not finite")
+    return state

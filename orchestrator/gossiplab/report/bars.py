@@ -1,0 +1,105 @@
+"""The pruning study's charts: grouped bars with intervals, and a frontier among points."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gossiplab.report.charts import COLOURS, HEIGHT, WIDTH, quantity, rounded
+from gossiplab.report.parts import Spec
+from gossiplab_node.config.algorithm import ENCODINGS
+from gossiplab_node.config.pruning import RECOVERIES, STRATEGIES
+
+_COLOURS = dict(zip(STRATEGIES, COLOURS, strict=False)) | dict(zip(ENCODINGS, COLOURS[::-1], strict=False))
+_COLOURS = {"none": "#444"} | _COLOURS
+_LEGEND = {"orient": "bottom", "offset": 8, "title": None}
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def bar_chart(title: str, subtitle: str, bars: Rows, axis: str, level: float | None = None) -> Spec:
+    """A bar has a percentage `x`, a `series`, `y` and `margin`. `level` is the baseline, drawn as a line."""
+    percents = sorted({bar["x"] for bar in bars}, key=lambda text: float(text[:-1]))
+    colour = _colour("series", bars)
+    x = {"field": "x", "type": "ordinal", "sort": percents, "title": "Pruned", "axis": {"labelAngle": 0}}
+    # The unpruned bar stands alone at 0%, where it takes the middle place.
+    series = [name for name in colour["scale"]["domain"] if name != "none"] or ["none"]
+    rows = [
+        {**bar, "place": series.index(bar["series"]) if bar["series"] in series else len(series) // 2}
+        for bar in bars
+    ]
+    place = {"x": x, "xOffset": {"field": "place", "type": "ordinal"}}
+    tooltip = [
+        {"field": "series"},
+        {"field": "x", "title": "Pruned"},
+        quantity("y", title=axis, format=".4~r"),
+    ]
+    layers: list[Spec] = [
+        {
+            "mark": "bar",
+            "encoding": place | {"y": quantity("y", title=axis), "color": colour, "tooltip": tooltip},
+        },
+        {
+            "transform": [
+                {"calculate": "datum.y - datum.margin", "as": "low"},
+                {"calculate": "datum.y + datum.margin", "as": "high"},
+            ],
+            "mark": {"type": "rule", "color": "black"},
+            "encoding": place | {"y": quantity("low", title=axis), "y2": {"field": "high"}},
+        },
+    ]
+    if level is not None:
+        line = {"type": "rule", "strokeDash": [4, 3], "color": "#444"}
+        layers.append(
+            {"data": _data([{"y": level}]), "mark": line, "encoding": {"y": quantity("y", title=axis)}}
+        )
+    return _frame(title, subtitle, rows, layers)
+
+
+def frontier_chart(title: str, subtitle: str, points: Rows, x: str, y: str) -> Spec:
+    """A point has its `cell`, `strategy`, `percent`, `recovery`, `x`, `y`, and whether it is among the `best`."""
+    place = {
+        "x": quantity("x", title=x, axis={"format": "~r"}),
+        "y": quantity("y", title=y, scale={"zero": False, "padding": 8}),
+    }
+    recoveries = [name for name in RECOVERIES if any(point["recovery"] == name for point in points)]
+    shapes = [("circle", "triangle-up", "square")[RECOVERIES.index(name)] for name in recoveries]
+    shape = {
+        "field": "recovery",
+        "scale": {"domain": recoveries, "range": shapes},
+        "legend": _LEGEND | {"labelExpr": "datum.label == 'none' ? 'no recovery' : datum.label"},
+    }
+    tooltip = [{"field": "cell"}, quantity("x", title=x, format=".3~r"), quantity("y", title=y, format=".2f")]
+    best = [{"filter": "datum.best"}]
+    layers: list[Spec] = [
+        {
+            "transform": best,
+            "mark": {"type": "line", "interpolate": "step-after", "color": "#999", "strokeWidth": 1},
+            "encoding": place,
+        },
+        {
+            "mark": {"type": "point", "filled": True, "size": 55, "opacity": 0.85},
+            "encoding": place | {"color": _colour("strategy", points), "shape": shape, "tooltip": tooltip},
+        },
+        {
+            "transform": [*best, {"calculate": "datum.percent + '%'", "as": "label"}],
+            "mark": {"type": "text", "align": "right", "dx": -5, "dy": -5, "fontSize": 9},
+            "encoding": place | {"text": {"field": "label"}},
+        },
+    ]
+    return _frame(title, subtitle, points, layers)
+
+
+def _colour(field: str, rows: Rows) -> Spec:
+    names = [name for name in _COLOURS if any(row[field] == name for row in rows)]
+    scale = {"domain": names, "range": [_COLOURS[name] for name in names]}
+    legend = _LEGEND | {"labelExpr": "datum.label == 'none' ? 'unpruned' : datum.label"}
+    return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
+
+
+def _data(rows: Rows) -> Spec:
+    values = [{k: rounded([v])[0] if isinstance(v, float) else v for k, v in row.items()} for row in rows]
+    return {"values": values}
+
+
+def _frame(title: str, subtitle: str, rows: Rows, layers: list[Spec]) -> Spec:
+    heading = {"text": title, "subtitle": subtitle}
+    return {"title": heading, "width": WIDTH, "height": HEIGHT, "data": _data(rows), "layer": layers}

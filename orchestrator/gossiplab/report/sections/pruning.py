@@ -1,0 +1,214 @@
+"""A pruning study: first which cell to use, then the thesis's figures of every cell."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from gossiplab.pruned.choice import best_cell, by_cell, frontier, limits_of
+from gossiplab.report import numbers
+from gossiplab.report.bars import bar_chart, frontier_chart
+from gossiplab.report.comparison import Comparison
+from gossiplab.report.parts import Figure, Section, View
+from gossiplab.report.tables import Table
+from gossiplab.results.groups import Group
+from gossiplab.results.seeds import mean_and_margin
+from gossiplab_node.config.algorithm import ENCODINGS
+from gossiplab_node.config.pruning import BASELINE, BudgetConfig, Cell
+from gossiplab_node.errors import InputError
+
+_COSTS = {
+    "latency_ms": ("latency", "Latency of one sample (ms)", 1),
+    "batch_latency_ms": ("batch latency", "Latency of a batch of 64 (ms)", 1),
+    "memory_bytes": ("memory", "Peak memory for one sample (MB)", 1e-6),
+    "file_bytes": ("file size", "Lossless file (MB)", 1e-6),
+}
+
+
+def _milliseconds(mean: float, margin: float = np.nan) -> str:
+    return numbers.with_margin(mean, margin, unit="ms")
+
+
+_COLUMNS: dict[str, tuple[str, Callable[[float, float], str]]] = {
+    "val_accuracy": ("Validation (%)", numbers.percent),
+    "accuracy": ("Test (%)", numbers.percent),
+    "latency_ms": ("Latency", _milliseconds),
+    "batch_latency_ms": ("Batch of 64", _milliseconds),
+    "batch_speedup": ("Batch speed-up", lambda mean, _: f"{mean:.2f}×"),
+    "memory_bytes": ("Memory", lambda mean, _: numbers.size(mean)),
+    "file_bytes": ("File", lambda mean, _: numbers.size(mean)),
+    "int8_file_bytes": ("File as int8", lambda mean, _: numbers.size(mean)),
+    "int8_accuracy": ("Test as int8 (%)", numbers.percent),
+    "nonzero": ("Non-zeros", lambda mean, _: numbers.count(mean)),
+    "macs": ("MACs", lambda mean, _: numbers.count(mean)),
+    "exchange_bytes_auto": ("Exchange", lambda mean, _: numbers.size(mean)),
+}
+_IN_CHOICE = list(_COLUMNS)[:7]
+
+
+@dataclass
+class Study:
+    """A group's cells. Both frames have a row for each, under its name."""
+
+    group: Group
+    means: pd.DataFrame
+    margins: pd.DataFrame
+    seeds: int
+
+    @classmethod
+    def of(cls, group: Group) -> Self | None:
+        runs = []
+        for run in group.finished:
+            if (rows := run.read("pruning")) is not None:
+                if missing := {"node", "accuracy", *Cell._fields, *_COSTS}.difference(rows):
+                    raise InputError(
+                        f"{run.path / 'pruning.csv'} is damaged: it has no column {min(missing)}"
+                    )
+                runs.append(by_cell(rows).groupby(level=0, sort=False))
+        if not runs:
+            return None
+        means = runs[0].mean()
+        margins = 1.96 * runs[0].std(ddof=0).div(np.sqrt(runs[0].size()), axis=0)
+        if len(runs) > 1:
+            both = mean_and_margin([run.mean().reindex_like(means) for run in runs])
+            means, margins = (pd.DataFrame(each, means.index, means.columns) for each in both)
+        return cls(group, means, margins, len(runs))
+
+    @property
+    def interval(self) -> str:
+        return f"95% interval over {self.seeds} seeds" if self.seeds > 1 else "95% spread over nodes"
+
+    def row(self, name: str, columns: list[str]) -> dict[str, str]:
+        means, margins = self.means.loc[name].to_dict(), self.margins.loc[name].to_dict()
+        shown = (key for key in columns if key in means)
+        return {"Cell": name} | {_COLUMNS[k][0]: _COLUMNS[k][1](means[k], margins[k]) for k in shown}
+
+    def budgets(self) -> Iterator[tuple[str, dict[str, float]]]:
+        """The experiment's own, and then some in terms of the baseline."""
+        given = self.group.finished[0].config.get("pruning", {}).get("budget", {})
+        if limits := limits_of(BudgetConfig.model_validate(given)):
+            yield ", ".join(f"{key.replace('_', ' ')} ≤ {limit}" for key, limit in given.items()), limits
+        yield "any", {}
+        for cost in "batch_latency_ms", "memory_bytes", "file_bytes":
+            for share, word in (0.5, "half"), (0.25, "a quarter of"):
+                yield f"{word} the {_COSTS[cost][0]}", {cost: share * self.means[cost][BASELINE.name]}
+
+
+def _studies(comparison: Comparison) -> list[Study]:
+    return [study for group in comparison.groups if (study := Study.of(group))]
+
+
+def choice(comparison: Comparison) -> Section | None:
+    if not (studies := _studies(comparison)):
+        return None
+    title = "Pruning: the best cell within a budget"
+    if not (studies := [study for study in studies if "val_accuracy" in study.means]):
+        return Section(
+            title, notes=["Cells are chosen on validation data. Hold some out with data.validation."]
+        )
+    rows = []
+    for study in studies:
+        chosen = {"the baseline": BASELINE.name}
+        picks = chosen | {budget: best_cell(study.means, limits) for budget, limits in study.budgets()}
+        for budget, name in picks.items():
+            figures = study.row(name, _IN_CHOICE) if name else {"Cell": "no cell fits"}
+            rows.append({"Group": study.group.name, "Budget": budget} | figures)
+    notes = ["Validation accuracy alone chooses. Figures are means over nodes.", _intervals(studies)]
+    table = Table("pruning-choice", pd.DataFrame(rows), notes=notes, text_columns=3)
+    views = [View(study.group.name, [_frontier(study, cost) for cost in _COSTS]) for study in studies]
+    return Section(title, [table], views, ["The line joins the cells that no cheaper cell matches."])
+
+
+def cells(comparison: Comparison) -> Section | None:
+    if not (studies := _studies(comparison)):
+        return None
+    every = [(study, name) for study in studies for name in study.means.index]
+    text = [{"Group": study.group.name} | study.row(name, list(_COLUMNS)) for study, name in every]
+    figures = pd.concat(
+        {study.group.name: study.means.join(study.margins, rsuffix="_margin") for study in studies},
+        names=["group", "cell"],
+    )
+    notes = [_intervals(studies), "An exchange is what a node sends in one round, in the encoding auto."]
+    table = Table("pruning-cells", pd.DataFrame(text), figures.reset_index(), notes, 2, "Each cell")
+    views = [view for study in studies for view in _views(study)]
+    return Section("Pruning: every cell", [_file_sizes(studies), table], views)
+
+
+def _intervals(studies: list[Study]) -> str:
+    return f"± is the {' or the '.join(dict.fromkeys(study.interval for study in studies))}."
+
+
+def _file_sizes(studies: list[Study]) -> Table:
+    """Recovery changes no size to speak of, so each cell is shown under the first that it has."""
+    rows: dict[tuple[str, str, str], dict[float, str]] = {}
+    for study in studies:
+        for column, form in ("file_bytes", "lossless"), ("int8_file_bytes", "int8"):
+            sizes = study.means.get(column, pd.Series())
+            for name, size in sizes.items():
+                if (cell := Cell.named(str(name))).percent:
+                    unpruned = {-1.0: study.means.dense_bytes[BASELINE.name], 0.0: sizes[BASELINE.name]}
+                    first = {key: numbers.size(value) for key, value in unpruned.items()}
+                    row = rows.setdefault((study.group.name, cell.strategy, form), first)
+                    row.setdefault(cell.percent, numbers.size(size))
+    percents = sorted({percent for row in rows.values() for percent in row})
+    titles = {percent: f"{percent:g}%" for percent in percents} | {-1.0: "Dense tensors", 0.0: "Unpruned"}
+    text = [
+        {"Group": group, "Strategy": strategy, "File": form}
+        | {titles[percent]: row.get(percent, numbers.MISSING) for percent in percents}
+        for (group, strategy, form), row in rows.items()
+    ]
+    return Table("pruning-files", pd.DataFrame(text), text_columns=3)
+
+
+def _frontier(study: Study, cost: str) -> Figure:
+    name, title, scale = _COSTS[cost]
+    best = frontier(study.means, cost)
+    points = [
+        Cell.named(cell)._asdict()
+        | {"cell": cell, "x": scale * study.means[cost][cell], "y": 100 * accuracy, "best": cell in best}
+        for cell, accuracy in zip(study.means.index, study.means.val_accuracy, strict=True)
+    ]
+    spec = frontier_chart(
+        f"Accuracy against {name}", study.group.name, points, title, "Validation accuracy (%)"
+    )
+    return Figure(f"pruning-frontier-{name.replace(' ', '-')}", spec)
+
+
+def _views(study: Study) -> Iterator[View]:
+    named = {name: Cell.named(name) for name in study.means.index}
+
+    def bar(name: str, column: str, scale: float, **place: str) -> dict[str, object]:
+        return place | {"y": scale * study.means[column][name], "margin": scale * study.margins[column][name]}
+
+    for recovery in dict.fromkeys(cell.recovery for cell in named.values()):
+        own = {name: cell for name, cell in named.items() if cell.recovery == recovery}
+        subtitle, figures = f"{study.group.name}, recovery: {recovery}; {study.interval}", []
+        for file, title, column, axis, scale in (
+            ("accuracy", "Accuracy", "accuracy", "Test accuracy (%)", 100),
+            ("latency", "Inference time", "latency_ms", _COSTS["latency_ms"][1], 1),
+            (
+                "batch-latency",
+                "Inference time in batches",
+                "batch_latency_ms",
+                _COSTS["batch_latency_ms"][1],
+                1,
+            ),
+        ):
+            bars = [
+                bar(name, column, scale, x=f"{cell.percent:g}%", series=cell.strategy)
+                for name, cell in own.items()
+            ]
+            level = scale * study.means[column][BASELINE.name]
+            figures.append(Figure(f"pruning-{file}", bar_chart(title, subtitle, bars, axis, level)))
+        for strategy in dict.fromkeys(cell.strategy for cell in own.values() if cell.percent):
+            bars = [
+                bar(name, f"exchange_bytes_{encoding}", 1e-6, x=f"{cell.percent:g}%", series=encoding)
+                for name, cell in own.items()
+                for encoding in ENCODINGS
+                if cell.strategy in ("none", strategy)
+            ]
+            spec = bar_chart(f"Bandwidth of {strategy}", subtitle, bars, "Sent by a node in a round (MB)")
+            figures.append(Figure(f"pruning-bandwidth-{strategy}", spec))
+        yield View(f"{study.group.name}, recovery: {recovery}", figures)
