@@ -8,6 +8,8 @@ import typer
 from gossiplab.commands.check import check
 from gossiplab.commands.data import data
 from gossiplab.commands.down import down
+from gossiplab.commands.export import export
+from gossiplab.commands.prune import prune, study
 from gossiplab.commands.render import render
 from gossiplab.commands.report import report
 from gossiplab.commands.run import resume, run
@@ -24,7 +26,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run, sweep, resume, report, check, render, topology, data, schema, status, logs, down):
+for command in (
+    run,
+    sweep,
+    resume,
+    report,
+    study,
+    prune,
+    export,
+    check,
+    render,
+    topology,
+    data,
+    schema,
+    status,
+    logs,
+    down,
+):
     app.command()(command)
 
 

@@ -6,26 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from gossiplab.datasets import data_fingerprint
 from gossiplab.runtimes.docker.user_files import _with_siblings
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.plugins import is_plugin, split_plugin
 
+_APART = ("checkpoint", "pruning")
+
 
 def fingerprint(experiment: Experiment) -> str:
     """Changes when the experiment does, or its data, or the user's code that it names or that code imports.
 
-    Keys at their default are left out, so a version that adds a key changes no fingerprint. So is
-    `checkpoint`, which decides no figure.
+    Keys at their default are left out, so a version that adds a key changes no fingerprint. So are
+    `checkpoint`, which decides no figure, and `pruning`, whose cells can be added to a trained run.
     """
     algorithm = experiment.algorithm
     usual = dict(AlgorithmConfig(name=algorithm.name).resolved(experiment.topology.is_directed))
     unchanged = {key: True for key, value in algorithm if key != "name" and value == usual[key]}
     settings = experiment.model_dump(
-        mode="json", exclude_defaults=True, exclude={"checkpoint": True, "algorithm": unchanged}
+        mode="json", exclude_defaults=True, exclude={**dict.fromkeys(_APART, True), "algorithm": unchanged}
     )
     settings["data"] = settings.get("data", {}) | {"name": data_fingerprint(experiment.data)}
     text = json.dumps(settings, sort_keys=True)
@@ -45,13 +45,13 @@ def _code_digest(plugin: Path) -> str:
     return digest.hexdigest()
 
 
-def has_same_defaults(config: Path, experiment: Experiment) -> bool:
+def has_same_defaults(stored: dict[str, Any], experiment: Experiment) -> bool:
     """Whether a run's config.yaml agrees with an experiment of its fingerprint, which is blind to defaults."""
     now = dict(_leaves(experiment.dump()))
     return all(
         now.get(key) == value
-        for key, value in _leaves(yaml.safe_load(config.read_bytes()))
-        if key[:1] != ("checkpoint",) and key != ("data", "name") and not is_plugin(str(value))
+        for key, value in _leaves(stored)
+        if key[0] not in _APART and key != ("data", "name") and not is_plugin(str(value))
     )
 
 

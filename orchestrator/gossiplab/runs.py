@@ -18,6 +18,7 @@ from gossiplab.dashboard import Dashboard
 from gossiplab.datasets import prepare_data
 from gossiplab.fingerprints import fingerprint
 from gossiplab.loading import dump_experiment, load_experiment
+from gossiplab.pruned.study import CellWatch
 from gossiplab.runtimes.runtime import Job, Runtime
 from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
 from gossiplab_node.config.experiment import Experiment
@@ -27,7 +28,7 @@ from gossiplab_node.files import remove_drafts, write_atomically
 from gossiplab_node.runfolder import RunFolder
 
 RESTARTS = 3
-"""In a row, with no new checkpoint between them."""
+"""In a row, with no new checkpoint or pruning cell between them."""
 
 
 class Observer(Protocol):
@@ -149,18 +150,22 @@ def _attempt_until_done(
 ) -> None:
     failures = 0
     while True:
-        saved = set(job.folder.checkpoints.glob("*/manifest.json"))
+        saved = _saved_work(job.folder)
         try:
             return _attempt(job, runtime, observer, dashboard, cancel)
         except WorkerLostError as lost:
             if (summary := job.folder.read_summary())["status"] == "finished":
                 return None
-            failures = 1 if set(job.folder.checkpoints.glob("*/manifest.json")) - saved else failures + 1
+            failures = 1 if _saved_work(job.folder) - saved else failures + 1
             if failures > RESTARTS:
                 tail = log_tail(job.folder, lost.worker)
                 raise RunError(f"{lost}, and {RESTARTS} restarts got no further.\n{tail}") from None
             observer.notify(f"{str(lost).capitalize()}. Starting again from the last checkpoint.")
             job.folder.update_summary(restarts=summary.get("restarts", 0) + 1)
+
+
+def _saved_work(folder: RunFolder) -> set[Path]:
+    return {*folder.checkpoints.glob("*/manifest.json"), *folder.path.glob("pruning/*/rows.json")}
 
 
 def _attempt(
@@ -169,6 +174,7 @@ def _attempt(
     shutil.rmtree(job.folder.live, ignore_errors=True)
     job.folder.live.mkdir(exist_ok=True)
     remove_drafts(job.folder.path)
+    cells = CellWatch(job.folder, job.experiment, observer.notify)
     workers = runtime.start(job)
     watched = False
 
@@ -177,10 +183,14 @@ def _attempt(
         if dashboard and not watched:
             dashboard.watch(job.name, progress.metrics_ports, workers.network)
             watched = True
-        observer.progress(progress)
+        if cells.has_begun:
+            cells.tell()
+        else:
+            observer.progress(progress)
 
     try:
         supervise(job, workers, report, cancel)
+        cells.tell()
     finally:
         try:
             if dashboard:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gossiplab.fingerprints import fingerprint, has_same_defaults
-from gossiplab.loading import dump_experiment, load_experiment
+from gossiplab.loading import load_experiment
 from gossiplab_node.config.algorithm import DEFAULTS
 from gossiplab_node.config.experiment import Experiment
 
@@ -73,12 +73,11 @@ def test_nor_do_keys_that_a_later_version_adds(monkeypatch):
     assert fingerprint(Later.model_validate(later.dump() | {"warmth": 0.6})) != before
 
 
-def test_a_default_that_a_later_version_changes_is_noticed(tmp_path, monkeypatch):
-    config, earlier = tmp_path / "config.yaml", load_experiment({}, ["algorithm=dpsgd"]).experiment
-    config.write_text(dump_experiment(earlier))
+def test_a_default_that_a_later_version_changes_is_noticed(monkeypatch):
+    earlier = load_experiment({}, ["algorithm=dpsgd"]).experiment
     monkeypatch.setitem(DEFAULTS["dpsgd"], "local_steps", 2)
-    assert has_same_defaults(config, earlier)
-    assert not has_same_defaults(config, load_experiment({}, ["algorithm=dpsgd"]).experiment)
+    assert has_same_defaults(earlier.dump(), earlier)
+    assert not has_same_defaults(earlier.dump(), load_experiment({}, ["algorithm=dpsgd"]).experiment)
 
 
 @pytest.mark.parametrize("file", ["my.py", "layers.py", "blocks/deep.py", "notes.py"])

@@ -8,18 +8,22 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from gossiplab.fingerprints import fingerprint, has_same_defaults
 from gossiplab.loading import Point, dump_experiment
+from gossiplab.pruned.study import revise_study
 from gossiplab.runs import create_run, locked
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service.cells import CellBook
 
 FORMAT = 1
 NAME_BYTES = 100
@@ -36,7 +40,9 @@ class Place:
     @property
     def state(self) -> str:
         """`new`, `finished`, `failed` or `interrupted`."""
-        return state_of(self.folder)
+        state = state_of(self.folder)
+        lacks_cells = state == "finished" and CellBook(self.folder, self.experiment).unfinished()
+        return "interrupted" if lacks_cells else state
 
 
 def state_of(folder: RunFolder) -> str:
@@ -90,26 +96,36 @@ class SweepFolder:
 
     def place(self, points: Sequence[Point]) -> list[Place]:
         """Gives each point the folder that already has its experiment, or else a free name. Writes nothing."""
-        known: dict[str, list[RunFolder]] = defaultdict(list)
-        for summary in sorted(self.path.glob("*/summary.json")):
-            folder = RunFolder(summary.parent)
-            known[folder.read_summary().get("fingerprint", "")].append(folder)
+        experiments = [point.loaded.experiment for point in points]
+        marks = [fingerprint(experiment) for experiment in experiments]
+        found = self._find(experiments, marks)
         taken = {path.name.casefold() for path in self.path.glob("*")}
-        places = []
-        for point, keys in zip(points, _telling_keys(points), strict=True):
-            experiment = point.loaded.experiment
-            mark = fingerprint(experiment)
-            same = [folder for folder in known[mark] if has_same_defaults(folder.config, experiment)]
-            stem = f"{folder_name(keys)}_{mark[:6]}"
-            if same:
-                folder = min(same, key=lambda twin: (state_of(twin) != "finished", twin.path.name != stem))
-                known[mark].remove(folder)
-            else:
+        for index, keys in enumerate(_telling_keys(points)):
+            if index not in found:
+                stem = f"{folder_name(keys)}_{marks[index][:6]}"
                 names = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
                 taken.add(name := next(name for name in names if name not in taken))
-                folder = RunFolder(self.path / name)
-            places.append(Place(point.keys, experiment, folder))
-        return places
+                found[index] = RunFolder(self.path / name)
+        return [Place(point.keys, experiments[index], found[index]) for index, point in enumerate(points)]
+
+    def _find(self, experiments: Sequence[Experiment], marks: Sequence[str]) -> dict[int, RunFolder]:
+        """The folders that hold these experiments. One with other pruning cells goes to a point that has none."""
+        folders = [RunFolder(summary.parent) for summary in sorted(self.path.glob("*/summary.json"))]
+        known: dict[str, dict[RunFolder, Any]] = {mark: {} for mark in marks}
+        for folder in sorted(folders, key=lambda folder: state_of(folder) != "finished"):
+            if (mark := folder.read_summary().get("fingerprint")) in known:
+                known[mark][folder] = _read_config(folder)
+        found: dict[int, RunFolder] = {}
+        for any_study, (index, experiment) in itertools.product((False, True), enumerate(experiments)):
+            if index in found:
+                continue
+            for folder, stored in known[marks[index]].items():
+                suits = any_study or stored.get("pruning") == experiment.dump().get("pruning")
+                if suits and has_same_defaults(stored, experiment):
+                    found[index] = folder
+                    del known[marks[index]][folder]
+                    break
+        return found
 
     def adopt(self, name: str, places: Sequence[Place]) -> None:
         """Makes these the current points, each with a run folder that is ready to be resumed."""
@@ -117,13 +133,24 @@ class SweepFolder:
         for place in places:
             if not place.folder.summary.exists():
                 create_run(place.experiment, place.folder.path)
-            elif place.state != "finished":  # the user's files may have moved
-                write_atomically(place.folder.config, dump_experiment(place.experiment), durable=True)
+                continue
+            with locked(place.folder.path):
+                revise_study(place.folder, place.experiment)
+                if place.state != "finished":  # the user's files may have moved
+                    write_atomically(place.folder.config, dump_experiment(place.experiment), durable=True)
         points = [{"folder": place.folder.path.name, "keys": place.keys} for place in places]
         if points != self.read()["points"]:
             for outdated in ("results.csv", "report.html"):
                 (self.path / outdated).unlink(missing_ok=True)
             self.update(points=points)
+
+
+def _read_config(folder: RunFolder) -> dict[str, Any]:
+    """As plain data, since the files that it names may have moved."""
+    with suppress(yaml.YAMLError):
+        if isinstance(config := yaml.safe_load(folder.config.read_bytes()), dict):
+            return config
+    raise InputError(f"{folder.config} is damaged; move its folder away, and its point runs again")
 
 
 def _telling_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:

@@ -53,7 +53,7 @@ def measures_time(experiment: Experiment) -> bool:
     link, topology = experiment.link, experiment.topology
     shaped = any((link.rate, link.delay, link.jitter, link.uplink, topology.links, topology.resources))
     straggles = any(fault.delay for fault in experiment.faults)
-    return ((shaped or straggles) and link.clock == "real") or "pruning" in experiment.dump()
+    return ((shaped or straggles) and link.clock == "real") or experiment.pruning is not None
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,22 @@ def test_after_an_edit_only_new_points_run_and_nothing_is_deleted(tmp_path, star
     assert not started
 
 
+def test_an_edit_to_the_pruning_study_measures_its_cells_and_trains_nothing(tmp_path):
+    def percents(*values):
+        cases = [
+            {"label": str(value), "pruning": {"strategies": "gup", "percents": value}} for value in values
+        ]
+        folders = [tmp_path / folder for folder in sweep(tmp_path, {"sweep.cases": cases}).folder]
+        assert [pd.read_csv(folder / "pruning.csv").percent.max() for folder in folders] == list(values)
+        return folders
+
+    model = tmp_path / sweep(tmp_path, {}).folder[0] / "models" / "node-0.safetensors"
+    written = model.stat().st_mtime_ns
+    assert percents(20) == [model.parents[1]]
+    assert percents(50, 20)[1] == model.parents[1]
+    assert model.stat().st_mtime_ns == written
+
+
 def test_a_failed_run_stops_no_other_and_is_tried_again(tmp_path, model, started):
     out, grid = tmp_path / "out", {"model.options.needs": ["missing", "sizes.py"]}
     overrides = {"model": model, "sweep.grid": grid}
