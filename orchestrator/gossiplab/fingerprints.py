@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gossiplab.datasets import data_fingerprint
-from gossiplab.runtimes.docker.user_files import _with_siblings
+from gossiplab.runtimes.docker.user_files import with_siblings
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.plugins import is_plugin, split_plugin
@@ -37,7 +37,7 @@ def fingerprint(experiment: Experiment) -> str:
 
 def _code_digest(plugin: Path) -> str:
     files = {
-        file for path in _with_siblings(plugin) for file in (*path.rglob("*.py"), path) if file.is_file()
+        file for path in with_siblings(plugin) for file in (*path.rglob("*.py"), path) if file.is_file()
     }
     digest = hashlib.sha256(plugin.name.encode())
     for file in sorted(files):

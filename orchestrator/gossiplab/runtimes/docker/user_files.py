@@ -14,7 +14,7 @@ def user_files(experiment: Experiment) -> list[Path]:
     """The plug-ins, the modules and packages beside them that they import, and GOSSIPLAB_MOUNT's paths."""
     found: set[Path] = set()
     for file in {split_plugin(reference)[0] for reference in experiment.plugins()}:
-        found |= _with_siblings(file)
+        found |= with_siblings(file)
     for entry in filter(None, os.environ.get("GOSSIPLAB_MOUNT", "").split(os.pathsep)):
         if not (path := Path(entry).expanduser().resolve()).exists():
             raise InputError(f"GOSSIPLAB_MOUNT names {path}, which does not exist")
@@ -22,7 +22,7 @@ def user_files(experiment: Experiment) -> list[Path]:
     return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
-def _with_siblings(plugin: Path) -> set[Path]:
+def with_siblings(plugin: Path) -> set[Path]:
     found = {plugin}
     unread = [plugin]
     while unread:
