@@ -13,7 +13,7 @@ algorithm: {local_epochs: 2, rounds: 1}
 pruning:
   strategies: [gup, lup, lsp, slim, random]
   percents: [40, 80]
-  cells: [lsp-40-recalibrate, gup-80-finetune, slim-40-finetune]
+  cells: [lsp-40-recalibrate, gup-80-finetune, slim-40-finetune, slim-80-finetune]
 sweep:
   cases:
     - {topology: ring, algorithm.name: ring_allreduce}

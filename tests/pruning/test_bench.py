@@ -23,7 +23,7 @@ def nonzero(model):
 @pytest.mark.parametrize("name", ["lenet5", "tinyyolov2", "mobilenetv2", "resnet18", "resnet50", "vgg16"])
 def test_every_model_passes_every_strategy_and_recovery(name, make_bench, tmp_path):
     pruning = {"calibration": 4, "finetune": {"steps": 1, "lr": 1e-4}}
-    bench = make_bench(name, pruning, train={"batch_size": 4, "precision": "fp32"})
+    bench = make_bench(name, pruning, train={"batch_size": 16, "precision": "fp32"})
     model, (inputs, _) = bench.task.initial_model(), bench.task.dataset.batch(0, 0, 2)
     full = nonzero(model)
     for strategy in STRATEGIES:

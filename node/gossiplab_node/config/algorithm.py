@@ -54,7 +54,12 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 WHOLE_MODELS = tuple(name for name, keys in DEFAULTS.items() if "encoding" in keys)
 """The algorithms that send whole models."""
-_PLUGIN_DEFAULTS = {"local_steps": 1, **_WHOLE, "compressor": CompressorConfig(), "options": {}}
+_PLUGIN_DEFAULTS: dict[str, Any] = {
+    "local_steps": 1,
+    **_WHOLE,
+    "compressor": CompressorConfig(),
+    "options": {},
+}
 
 
 class AlgorithmConfig(Section):

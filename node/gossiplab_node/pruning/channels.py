@@ -25,7 +25,7 @@ def planned_widths(widths: Sequence[int], share: float, taper: float) -> list[in
     Wide layers hold most of a model's redundancy, so with a taper they give up more.
     """
     full = np.array(widths, np.float64)
-    low, high = 0.0, max(widths, default=1)
+    low, high = 0.0, float(max(widths, default=1))
     for _ in range(60):
         factor = (low + high) / 2
         wanted = np.minimum(full, factor * full ** (1 - taper))

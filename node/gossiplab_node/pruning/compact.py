@@ -151,6 +151,8 @@ def assemble(
 ) -> nn.Module:
     if build is None and blueprint.model not in MODELS:
         raise InputError(f"holds a model of your own, {blueprint.model}; give load_model that function too")
+    if blueprint.widths:  # a sample is then traced, through layers that are some hundred times as wide
+        _check_size(256 * math.prod(blueprint.input_shape), most_values)
     example = torch.zeros(1, *blueprint.input_shape)
     try:
         with torch.random.fork_rng(devices=[]):  # the caller's random stream is left as it was

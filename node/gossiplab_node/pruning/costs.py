@@ -13,9 +13,8 @@ from gossiplab_node.pruning.masks import layer_calls
 
 def multiply_accumulates(model: nn.Module, inputs: Tensor) -> int:
     """Of the convolutions and linear layers, for each sample. Dense kernels multiply a zero like any weight."""
-    return sum(outputs * layer.weight[0].numel() for layer, outputs in layer_calls(model, inputs)) // len(
-        inputs
-    )
+    calls = layer_calls(model, inputs)
+    return sum(outputs * layer.weight[0].numel() for layer, outputs in calls) // len(inputs)
 
 
 def peak_memory(model: nn.Module, inputs: Tensor) -> int:
@@ -24,7 +23,8 @@ def peak_memory(model: nn.Module, inputs: Tensor) -> int:
     A kernel's own scratch space is not seen.
     """
     given = [*model.parameters(), *model.buffers(), inputs]
-    with torch.no_grad(), _Activations(given) as activations:
+    activations = _Activations(given)
+    with torch.no_grad(), activations:
         model(inputs)
     return sum(tensor.nbytes for tensor in given) + activations.peak
 

@@ -10,7 +10,7 @@ from gossiplab_node.config.pruning import RECOVERIES, STRATEGIES
 
 _COLOURS = dict(zip(STRATEGIES, COLOURS, strict=False)) | dict(zip(ENCODINGS, COLOURS[::-1], strict=False))
 _COLOURS = {"none": "#444"} | _COLOURS
-_LEGEND = {"orient": "bottom", "offset": 8, "title": None}
+_LEGEND = {"orient": "bottom", "offset": 8, "title": None, "columns": 3}
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -57,7 +57,7 @@ def bar_chart(title: str, subtitle: str, bars: Rows, axis: str, level: float | N
 def frontier_chart(title: str, subtitle: str, points: Rows, x: str, y: str) -> Spec:
     """A point has its `cell`, `strategy`, `percent`, `recovery`, `x`, `y`, and whether it is among the `best`."""
     place = {
-        "x": quantity("x", title=x, axis={"format": "~r"}),
+        "x": quantity("x", title=x, axis={"format": "~r"}, scale={"zero": True}),
         "y": quantity("y", title=y, scale={"zero": False, "padding": 8}),
     }
     recoveries = [name for name in RECOVERIES if any(point["recovery"] == name for point in points)]
@@ -65,7 +65,8 @@ def frontier_chart(title: str, subtitle: str, points: Rows, x: str, y: str) -> S
     shape = {
         "field": "recovery",
         "scale": {"domain": recoveries, "range": shapes},
-        "legend": _LEGEND | {"labelExpr": "datum.label == 'none' ? 'no recovery' : datum.label"},
+        "legend": _LEGEND
+        | {"labelExpr": "datum.label == 'none' ? 'no recovery' : datum.label", "columns": 1},
     }
     tooltip = [{"field": "cell"}, quantity("x", title=x, format=".3~r"), quantity("y", title=y, format=".2f")]
     best = [{"filter": "datum.best"}]

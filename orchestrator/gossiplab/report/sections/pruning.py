@@ -127,7 +127,7 @@ def cells(comparison: Comparison) -> Section | None:
     every = [(study, name) for study in studies for name in study.means.index]
     text = [{"Group": study.group.name} | study.row(name, list(_COLUMNS)) for study, name in every]
     figures = pd.concat(
-        {study.group.name: study.means.join(study.margins, rsuffix="_margin") for study in studies},
+        {study.group.name: study.means.join(study.margins.add_suffix("_margin")) for study in studies},
         names=["group", "cell"],
     )
     notes = [_intervals(studies), "An exchange is what a node sends in one round, in the encoding auto."]
