@@ -9,7 +9,7 @@ from gossiplab import supervisor
 from gossiplab.lab import Lab
 from gossiplab.runs import RESTARTS
 from gossiplab.runtimes import local
-from gossiplab_node.errors import RunError
+from gossiplab_node.errors import InputError, RunError
 
 PATIENCE = 2
 
@@ -25,6 +25,13 @@ def test_a_frozen_worker_is_named(doomed, impatient, worker):
     assert run.finish()[0] == f"Worker {worker} is frozen. Starting again from the last checkpoint."
     assert "from the checkpoint at step 14" in run.log()
     assert run.is_as_if_undisturbed()
+
+
+@pytest.mark.parametrize("patience", ["soon", "0", "nan"])
+def test_a_senseless_patience_is_bad_input(doomed, monkeypatch, patience):
+    monkeypatch.setenv("GOSSIPLAB_PATIENCE", patience)
+    with pytest.raises(InputError, match="GOSSIPLAB_PATIENCE must be a number of seconds"):
+        doomed().finish()
 
 
 def test_a_long_step_is_not_taken_for_death(doomed, impatient):

@@ -1,15 +1,22 @@
 """What a runtime tells its workers: the experiment, and where everything is."""
 
+import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.errors import InputError
 
 
 def default_patience() -> float:
-    return float(os.environ.get("GOSSIPLAB_PATIENCE", 10))
+    given = os.environ.get("GOSSIPLAB_PATIENCE") or "10"
+    with suppress(ValueError):
+        if 1 <= float(given) < math.inf:
+            return float(given)
+    raise InputError(f"GOSSIPLAB_PATIENCE must be a number of seconds, at least 1, and not `{given}`")
 
 
 class Plan(BaseModel, frozen=True):

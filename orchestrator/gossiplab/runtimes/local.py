@@ -114,15 +114,15 @@ class LocalWorkers:
         self._ids: list[int] = []
         # Not under TMPDIR, which may be too long for a socket's address.
         self._sockets = tempfile.TemporaryDirectory(prefix="gossiplab-", dir="/tmp")
-        plan = Plan(
-            experiment=job.experiment,
-            name=job.name,
-            runtime="local",
-            folder=job.folder.path,
-            data=job.data,
-            addresses=tuple(f"unix:{self._sockets.name}/{index}" for index in range(job.workers)),
-        )
         try:
+            plan = Plan(
+                experiment=job.experiment,
+                name=job.name,
+                runtime="local",
+                folder=job.folder.path,
+                data=job.data,
+                addresses=tuple(f"unix:{self._sockets.name}/{index}" for index in range(job.workers)),
+            )
             write_atomically(job.folder.plan, plan.model_dump_json())
             for index in range(job.workers):
                 self._ids.append(server.fork(job.folder.plan, index, self._sockets.name))
