@@ -6,6 +6,7 @@ A metric plug-in reads its worker's resident memory at each of 20 evaluations.
 """
 
 import csv
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +14,15 @@ from pathlib import Path
 import psutil
 
 ALGORITHMS = ("dpsgd", "sparq")
+# As many weights as ResNet18, with momentum and estimates. A straggler makes the run last on any machine.
+LARGE = {
+    "nodes": 4,
+    "model": {"name": "mlp", "options": {"hidden": [3300, 3300]}},
+    "data": "digits",
+    "algorithm": "sparq",
+    "train": {"steps": 40, "eval_every": 0, "lr": 0.01, "momentum": 0.9, "device": "cpu"},
+    "faults": [{"name": "straggle", "node": 0, "delay": "5s"}],
+}
 
 
 def resident(outputs: object, labels: object) -> float:
@@ -28,6 +38,7 @@ def settings(algorithm: str, rounds: int) -> dict[str, object]:
         "data": "digits",
         "algorithm": {"name": algorithm, "local_steps": 1},
         "train": {"steps": rounds, "eval_every": rounds // 20, "metrics": metrics, "device": "cpu"},
+        "checkpoint": {"every": rounds // 20},
     }
 
 
@@ -41,19 +52,22 @@ def growth(table: Path) -> float:
 
 def main(rounds: int = 10_000) -> None:
     import gossiplab
-    from gossiplab_node.runfolder import RunFolder
 
-    print("| Algorithm | Rounds | Growth after the first fifth | Checkpoints' share of the run |")
-    print("| --- | --- | --- | --- |")
-    for algorithm in ALGORITHMS:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = RunFolder(Path(scratch, "run"))
-            gossiplab.run(
-                settings(algorithm, rounds), runtime="local", workers=2, out=folder.path, quiet=True
-            )
-            summary, grown = folder.read_summary(), growth(folder.table("metrics"))
-        cost = f"{summary['checkpoint_seconds'] / summary['seconds']:.2%} of {summary['seconds']:.0f} s"
-        print(f"| {algorithm} | {rounds:,} | {grown / 1024:,.0f} KiB | {cost} |", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, config in {**{name: settings(name, rounds) for name in ALGORITHMS}, "large": LARGE}.items():
+            gossiplab.run(config, runtime="local", workers=2, out=(folder := Path(scratch, name)), quiet=True)
+            if config is LARGE:
+                summary = json.loads((folder / "summary.json").read_bytes())
+                cost = (
+                    f"{summary['checkpoint_seconds'] / summary['seconds']:.1%} of {summary['seconds']:.0f} s"
+                )
+                print(f"{summary['parameters']:,} parameters on each of 4 nodes: checkpoints took {cost}")
+            else:
+                grown = growth(folder / "metrics.csv")
+                print(
+                    f"{name}, {rounds:,} rounds: {grown / 1024:,.0f} KiB more after the first fifth",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

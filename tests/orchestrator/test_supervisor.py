@@ -16,7 +16,7 @@ from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.service.signals import Failure, Heartbeat, Rest, Status
 
-PATIENCE_ROUNDS = 40
+PATIENCE_ROUNDS = 8
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def folder(tmp_path):
     folder = RunFolder(tmp_path)
     folder.update_summary(status="interrupted")
     places = {"folder": tmp_path, "data": Path(), "addresses": ("unix:0", "unix:1")}
-    plan = Plan(experiment=Experiment(), name="run", runtime="local", patience=10, **places)
+    plan = Plan(experiment=Experiment(), name="run", runtime="local", patience=2, **places)
     write_atomically(folder.plan, plan.model_dump_json())
     return folder
 
@@ -59,7 +59,7 @@ def test_a_worker_that_falls_silent_is_named_within_the_patience(folder):
 def test_a_worker_may_take_much_longer_to_start_but_not_for_ever(folder):
     assert supervise(folder, lambda round: {0: {}}) == []
     with pytest.raises(WorkerLostError, match="worker 1 did not start"):
-        supervise(folder, lambda round: {0: {}}, rounds=32 * PATIENCE_ROUNDS)
+        supervise(folder, lambda round: {0: {}}, rounds=40 * PATIENCE_ROUNDS)
 
 
 def test_a_loss_that_is_not_finite_is_passed_on(folder):

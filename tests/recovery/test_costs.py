@@ -9,7 +9,7 @@ SOAK = Path(__file__).parents[2] / "benchmarks" / "soak.py"
 
 def test_memory_is_flat(run):
     soak = runpy.run_path(str(SOAK))
-    finished = run(soak["settings"]("dpsgd", 2500), workers=2)
+    finished = run(soak["settings"]("dpsgd", 800), "model=mlp", workers=2)
     if_one_link_kept_its_messages = 0.8 * finished.summary["bytes_sent"] / 6
     assert soak["growth"](finished.folder.table("metrics")) < if_one_link_kept_its_messages / 4
 

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from gossiplab_node.errors import InputError, RunError
+from gossiplab_node.service.probe import is_serving
 
 
 @contextmanager
@@ -49,6 +50,7 @@ def test_ctrl_c_then_sigkill_then_resume_on_other_numbers_of_workers(doomed, wai
             sockets, hosts = listeners(family)
             [home] = {path.parent for path in sockets}
             assert (len(sockets), hosts) == (workers, {"127.0.0.1"})
+            assert all(is_serving(f"unix:{path}") for path in sockets) and not is_serving(f"unix:{home}/none")
             assert stat.S_IMODE(home.stat().st_mode) == stat.S_IMODE(run.folder.path.stat().st_mode) == 0o700
             with pytest.raises(InputError, match="another gossiplab command is writing"):
                 run.finish()
