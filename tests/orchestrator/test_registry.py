@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from gossiplab import registry
+from gossiplab.commands.down import down
 from gossiplab_node.errors import RunError
 
 COMMAND = """
@@ -61,3 +62,11 @@ def test_a_command_that_does_not_stop_is_named(start, monkeypatch):
     stubborn = start("deaf")
     with pytest.raises(RunError, match=f"process id {stubborn.pid} does not stop"):
         registry.interrupt_all()
+
+
+def test_down_works_without_docker(start, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    command = start()
+    down()
+    assert command.wait() == 130
+    assert "Interrupted 1 running" in capsys.readouterr().out

@@ -38,6 +38,11 @@ class Manifest(BaseModel):
     """The CRC-32 of each table's copy."""
 
 
+def guess_seconds(nodes: int, parameters: int) -> float:
+    """What a checkpoint may take before one has been timed: four vectors a node, on a disk of 200 MB/s."""
+    return nodes * (0.01 + 4 * 4 * parameters / 200e6)
+
+
 def commit(folder: RunFolder, manifest: Manifest, keep: int) -> None:
     """Completes a checkpoint, and clears all others but the one at step `keep`."""
     home, tables = folder.checkpoint(manifest.step), {}

@@ -37,7 +37,7 @@ class Conductor:
         self._records = Records(self._folder)
         self._step = self._saved_step = 0
         self._train_seconds = self._checkpoint_seconds = 0.0
-        self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        self._checkpoint_due = 0.0
         self._disagreement: dict[int, float] = {}
 
     async def run(self) -> None:
@@ -53,6 +53,7 @@ class Conductor:
     async def _run_training(self, facts: dict[str, Any]) -> None:
         steps, stride = facts["steps"], 10
         await self._restore()
+        self._plan_checkpoint(checkpoints.guess_seconds(self._config.nodes, facts["parameters"]))
         await asyncio.to_thread(self._records.write_classes, self._host.task.dataset.split.class_counts())
 
         eval_every, save_every = self._config.train.eval_every, self._config.checkpoint.every
@@ -133,6 +134,9 @@ class Conductor:
         log.info("step %d: mean accuracy %.4f", self._step, figures["accuracy_mean"])
         return figures
 
+    def _plan_checkpoint(self, cost: float) -> None:
+        self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
+
     def _checkpoint_is_due(self) -> bool:
         if (every := self._config.checkpoint.every) is None:
             return time.monotonic() >= self._checkpoint_due
@@ -149,7 +153,7 @@ class Conductor:
         await asyncio.to_thread(checkpoints.commit, self._folder, manifest, keep=self._saved_step)
         self._saved_step, cost = self._step, time.monotonic() - start
         self._checkpoint_seconds += cost
-        self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
+        self._plan_checkpoint(cost)
         log.info("step %d: checkpoint saved in %.3f s", self._step, cost)
 
     def _conclude(self, figures: dict[str, Any]) -> None:
