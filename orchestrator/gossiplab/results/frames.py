@@ -81,6 +81,10 @@ class Results:
     def classes(self) -> pd.DataFrame:
         return self.table("classes")
 
+    @cached_property
+    def pruning(self) -> pd.DataFrame:
+        return self.table("pruning")
+
     def table(self, name: str, *, unfinished: bool = False) -> pd.DataFrame:
         """NAME.csv of the finished runs that have it; with `unfinished`, of the others too."""
         runs = self._keys_of if unfinished else self.finished

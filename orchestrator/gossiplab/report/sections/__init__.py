@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.parts import Section
-from gossiplab.report.sections import answer, faults, learning, nodes, runs
+from gossiplab.report.sections import answer, faults, learning, nodes, pruning, runs
 
 SECTIONS: tuple[Callable[[Comparison], Section | None], ...] = (
+    pruning.choice,
     answer.section,
     runs.unfinished,
+    pruning.cells,
     learning.section,
     faults.section,
     nodes.section,
