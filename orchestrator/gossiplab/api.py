@@ -1,19 +1,16 @@
 """What `gossiplab.run` and `gossiplab.sweep` do. They block, and use no event loop, signal handler or fork."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gossiplab.display import Display
 from gossiplab.launch import start_run
 from gossiplab.loading import Config, Overrides
+from gossiplab.paths import Folder
 from gossiplab.sweeps.launch import Means, start_sweep
 from gossiplab_node.errors import InputError
 
 if TYPE_CHECKING:
     from gossiplab.results import Results
-
-Folder = str | os.PathLike[str]
 
 
 def run(
@@ -33,9 +30,7 @@ def run(
     """
     _require_counts(workers=workers)
     with Display(quiet) as display:
-        folder = start_run(
-            config, overrides, runtime, workers, _path(out), dashboard, display, keep_runtime=True
-        )
+        folder = start_run(config, overrides, runtime, workers, out, dashboard, display, keep_runtime=True)
         display.notify(f"Results: {folder.path}")
     return load(folder.path)
 
@@ -59,7 +54,7 @@ def sweep(
     _require_counts(workers=workers, jobs=jobs)
     means = Means(runtime, workers, jobs, dashboard, keep_runtime=True)
     with Display(quiet) as display:
-        folder = start_sweep(config, overrides, _path(out), means, display)
+        folder = start_sweep(config, overrides, out, means, display)
         display.notify(f"Results: {folder.path}")
     return load(folder.path)
 
@@ -68,11 +63,7 @@ def load(*folders: Folder) -> "Results":
     """Reads run and sweep folders into pandas frames."""
     from gossiplab import results
 
-    return results.load(*(Path(folder).expanduser() for folder in folders))
-
-
-def _path(out: Folder | None) -> Path | None:
-    return None if out is None else Path(out).expanduser()
+    return results.load(*folders)
 
 
 def _require_counts(**counts: int | None) -> None:

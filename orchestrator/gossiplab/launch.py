@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gossiplab.lab import Lab, open_lab
 from gossiplab.loading import Config, Overrides, load_experiment
+from gossiplab.paths import Folder, destination
 from gossiplab.runs import Observer, create_run, fresh_folder, prepare, require_empty, stored_experiment
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
@@ -19,20 +20,21 @@ def start_run(
     overrides: Overrides,
     runtime: str,
     workers: int | None,
-    out: Path | None,
+    out: Folder | None,
     dashboard: bool,
     observer: Observer,
     *,
     keep_runtime: bool = False,
 ) -> RunFolder:
     loaded = load_experiment(config, overrides)
-    if out is not None:
-        require_empty(out)
+    place = destination(out or "runs")
+    if out:
+        require_empty(place)
     for notice in loaded.notices:
         observer.notify(f"Note: {notice}")
     with open_lab(runtime, dashboard, observer.notify, keep_runtime=keep_runtime) as lab:
         data = prepare(loaded.experiment)
-        folder = create_run(loaded.experiment, out or fresh_folder(loaded.name))
+        folder = create_run(loaded.experiment, place if out else fresh_folder(loaded.name))
         _finish(lab, loaded.experiment, data, folder, workers, observer)
     leave_report(folder.path, observer.notify)
     return folder

@@ -1,18 +1,13 @@
 """`gossiplab check`."""
 
-from typing import Annotated
-
 import typer
+
+from gossiplab.commands import options
 
 _MOST_RUNS_SHOWN = 50
 
 
-def check(
-    config: Annotated[str, typer.Argument(help="An experiment file, or the name of a shipped one.")],
-    overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as train.steps=100.")
-    ] = None,
-) -> None:
+def check(config: options.Config, overrides: options.Overrides = None) -> None:
     """Validate an experiment or a sweep, and print what would run."""
     from gossiplab.loading import dump_experiment, load_sweep
 

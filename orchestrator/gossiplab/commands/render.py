@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gossiplab.commands.options import Config, Overrides
+from gossiplab.commands import options
 
 if TYPE_CHECKING:
     from gossiplab.runtimes.runtime import Job
@@ -20,9 +20,9 @@ class Target(StrEnum):
 
 
 def render(
-    config: Config,
+    config: options.Config,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    overrides: Overrides = None,
+    overrides: options.Overrides = None,
     runtime: Annotated[Target, typer.Option(help="What the files are for.")] = Target.docker,
     workers: Annotated[int | None, typer.Option(min=1, help="By default, one for each node.")] = None,
     image: Annotated[
@@ -31,12 +31,13 @@ def render(
 ) -> None:
     """Write the files that run an experiment without gossiplab, such as a compose project."""
     from gossiplab.loading import load_experiment
+    from gossiplab.paths import destination
     from gossiplab.runs import create_run, prepare, require_empty
     from gossiplab.runtimes.runtime import Job
 
     loaded = load_experiment(config, overrides or ())
     experiment = loaded.experiment
-    require_empty(out)
+    require_empty(out := destination(out))
     for notice in loaded.notices:
         typer.echo(f"Note: {notice}", err=True)
 

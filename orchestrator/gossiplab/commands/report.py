@@ -25,6 +25,7 @@ def report(
     tables: Annotated[bool, typer.Option("--tables", help="Also write each table as CSV and LaTeX.")] = False,
 ) -> None:
     """Compare runs and sweeps in one page that opens offline."""
+    from gossiplab.paths import expanded
     from gossiplab.report.document import Report
     from gossiplab.report.tables import to_text
     from gossiplab.results.frames import read_target
@@ -35,7 +36,7 @@ def report(
         raise InputError(f"--figures {unknown.pop()}: choose one of {', '.join(_FORMATS)}")
     if stray := [folder for folder in folders if folder.name.endswith("%") and not folder.exists()]:
         raise InputError(f"{stray[0]} is not a folder; for another target, write --target {stray[0]}")
-    page = out or (folders[0] if len(folders) == 1 else Path())
+    page = expanded(out or (folders[0] if len(folders) == 1 else Path()))
     if page.is_dir() or not page.suffix or not out:
         page /= "report.html"
     elif page.suffix.lower() not in (".html", ".htm"):

@@ -26,6 +26,7 @@ def topology(
     """Draw a topology, and print its degrees, its spectral gap and each node's influence."""
     from gossiplab.drawing import graph_spec, graph_text, write_figure
     from gossiplab.loading import load_graph
+    from gossiplab.paths import expanded
     from gossiplab_node.errors import InputError
 
     if out and out.suffix.lower() not in _FORMATS:
@@ -38,7 +39,7 @@ def topology(
         typer.echo("\n" + "\n".join(_table(graph)))
     if out:
         try:
-            write_figure(graph_spec(graph), out)
+            write_figure(graph_spec(graph), expanded(out))
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}") from None
         typer.echo(f"\nWrote {out}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gossiplab.drawing import write_figure
+from gossiplab.paths import expanded
 from gossiplab.report.charts import THEME
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.page import render_page
@@ -20,7 +21,7 @@ class Report:
         comparison = Comparison(results := load(*folders), targets)
         self.sections = [section for build in SECTIONS if (section := build(comparison))]
         self.tables: list[Table] = [table for section in self.sections for table in section.tables]
-        paths = [Path(folder).expanduser().resolve() for folder in folders]
+        paths = [expanded(folder).resolve() for folder in folders]
         if len(paths) <= 3:
             self.title = ", ".join(path.name for path in paths)
         else:

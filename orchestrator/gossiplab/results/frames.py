@@ -1,6 +1,5 @@
 """Runs as pandas frames."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, get_args
@@ -8,6 +7,7 @@ from typing import Any, get_args
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
+from gossiplab.paths import Folder
 from gossiplab.results.curves import Curve, Measure, crossings, read_curve
 from gossiplab.results.folders import Run, find_runs, flatten
 from gossiplab.results.groups import group_runs, seed_of, telling_keys
@@ -15,7 +15,7 @@ from gossiplab_node.config.units import Share
 from gossiplab_node.errors import InputError
 
 
-def load(*folders: str | os.PathLike[str]) -> "Results":
+def load(*folders: Folder) -> "Results":
     """The runs in these run and sweep folders. Their tables are read when first used."""
     return Results(find_runs(folders))
 
