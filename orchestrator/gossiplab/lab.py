@@ -35,6 +35,7 @@ class Lab:
         """Runs, or goes on with, the folder's experiment. Several threads may do so at once."""
         workers = min(experiment.nodes, workers or self.runtime.default_workers(experiment))
         name = f"{folder.path.name}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:4]}"
+        (folder.path / "report.html").unlink(missing_ok=True)  # it would go on telling of an unfinished run
         carry_out(
             Job(experiment, name, folder, data, workers), self.runtime, observer, self.dashboard, cancel
         )

@@ -15,8 +15,8 @@ def status(
 ) -> None:
     """List runs with their state, and the dashboard's address."""
     from gossiplab.dashboard import Dashboard
+    from gossiplab.run_state import state_in
     from gossiplab.runs import is_running
-    from gossiplab.sweeps.folder import state_of
     from gossiplab_node.errors import InputError
     from gossiplab_node.runfolder import RunFolder
 
@@ -25,9 +25,7 @@ def status(
         raise InputError(f"there is no run in {', '.join(map(str, folders))}")
     for path in found:
         summary = RunFolder(path).read_summary()
-        state = (
-            "running" if summary["status"] != "finished" and is_running(path) else state_of(RunFolder(path))
-        )
+        state = "running" if summary["status"] != "finished" and is_running(path) else state_in(summary)
         detail = f"{summary['accuracy_mean']:.2%}" if state == "finished" else summary.get("error") or ""
         typer.echo(f"{state:<12}{path}  {detail.partition(chr(10))[0]}".rstrip())
     if not found:

@@ -1,7 +1,6 @@
 """Finds the runs in run and sweep folders. Nothing outside those folders is read."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,10 +10,11 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from gossiplab.paths import Folder, expanded
+from gossiplab.run_state import NOT_STARTED, state_in
+from gossiplab.sweeps.index import INDEX, read_points
 from gossiplab_node.errors import InputError
 from gossiplab_node.runfolder import RunFolder
-
-SWEEP_FORMAT = 1
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -31,8 +31,7 @@ class Run:
 
     @property
     def status(self) -> str:
-        status = str(self.summary["status"])
-        return "not started" if status == "interrupted" and "runtime" not in self.summary else status
+        return state_in(self.summary)
 
     @property
     def is_finished(self) -> bool:
@@ -67,11 +66,11 @@ def flatten(mapping: Mapping[str, Any], above: str = "") -> dict[str, Any]:
     return flat
 
 
-def find_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Run]:
+def find_runs(folders: Iterable[Folder]) -> list[Run]:
     """A run that is named twice counts once."""
     runs: dict[Path, Run] = {}
     for folder in folders:
-        for run in _runs_in(Path(folder).expanduser()):
+        for run in _runs_in(expanded(folder)):
             if (place := run.path.resolve()) not in runs or run.sweep:
                 runs[place] = run
     if not runs:
@@ -80,7 +79,7 @@ def find_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Run]:
 
 
 def _runs_in(path: Path) -> Iterator[Run]:
-    if (path / "sweep.json").exists():
+    if (path / INDEX).exists():
         yield from _sweep_runs(path)
     elif RunFolder(path).summary.exists():
         yield _read_run(path)
@@ -106,20 +105,11 @@ def _read_run(path: Path) -> Run:
 
 
 def _sweep_runs(path: Path) -> Iterator[Run]:
-    index = path / "sweep.json"
-    try:
-        sweep = json.loads(index.read_bytes())
-        found = sweep["format"]
-        points = [(path / point["folder"], dict(point["keys"])) for point in sweep.get("points", ())]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{index} is damaged: {error}") from None
-    if found != SWEEP_FORMAT:
-        raise InputError(f"{path} has format {found}; this version reads {SWEEP_FORMAT}")
-    for folder, keys in points:
+    for keys, folder in read_points(path):
         try:
-            started = RunFolder(folder).summary.exists()
-            run = _read_run(folder) if started else Run(folder, {"status": "not started"}, {})
+            exists = folder.summary.exists()
+            run = _read_run(folder.path) if exists else Run(folder.path, {"status": NOT_STARTED}, {})
         except InputError as error:  # one bad folder does not hide the others
-            run = Run(folder, {"status": "damaged", "error": str(error)}, {})
+            run = Run(folder.path, {"status": "damaged", "error": str(error)}, {})
         run.swept, run.sweep = keys, path.resolve().name
         yield run

@@ -46,7 +46,7 @@ def seed_of(run: Run) -> int | None:
 
 
 def group_runs(runs: Sequence[Run]) -> list[Group]:
-    # A run that has not started has no config.yaml, and borrows that of another seed.
+    # A run whose folder is gone or damaged has no config.yaml, and borrows that of another seed.
     known = {_point(run): run.settings for run in runs if run.config}
 
     def settings(run: Run) -> dict[str, Any]:

@@ -18,14 +18,15 @@ import yaml
 from gossiplab.fingerprints import fingerprint, has_same_defaults
 from gossiplab.loading import Point, dump_experiment
 from gossiplab.pruned.study import revise_study
+from gossiplab.run_state import state_of
 from gossiplab.runs import create_run, locked
+from gossiplab.sweeps.index import FORMAT, INDEX, read_index, read_points
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.cells import CellBook
 
-FORMAT = 1
 NAME_BYTES = 100
 
 
@@ -39,18 +40,10 @@ class Place:
 
     @property
     def state(self) -> str:
-        """`new`, `finished`, `failed` or `interrupted`."""
+        """`not started`, `finished`, `failed` or `interrupted`."""
         state = state_of(self.folder)
         lacks_cells = state == "finished" and CellBook(self.folder, self.experiment).unfinished()
         return "interrupted" if lacks_cells else state
-
-
-def state_of(folder: RunFolder) -> str:
-    """A folder is made as `interrupted`, and gets a runtime when its run first starts."""
-    summary = folder.read_summary() if folder.summary.exists() else {"status": "interrupted"}
-    return (
-        "new" if summary["status"] == "interrupted" and "runtime" not in summary else str(summary["status"])
-    )
 
 
 @dataclass(frozen=True)
@@ -59,16 +52,10 @@ class SweepFolder:
 
     @property
     def index(self) -> Path:
-        return self.path / "sweep.json"
+        return self.path / INDEX
 
     def read(self) -> dict[str, Any]:
-        try:
-            index: dict[str, Any] = json.loads(self.index.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{self.index} is damaged: {error}") from None
-        if index.get("format") != FORMAT:
-            raise InputError(f"{self.path} has format {index.get('format')}; this version reads {FORMAT}")
-        return index
+        return read_index(self.path)
 
     def update(self, **entries: Any) -> None:
         index = self.read() if self.index.exists() else {"format": FORMAT, "points": []}
@@ -76,8 +63,7 @@ class SweepFolder:
         write_atomically(self.index, text, durable=True)
 
     def runs(self) -> list[tuple[dict[str, Any], RunFolder]]:
-        """The swept keys and the folder of each current point."""
-        return [(point["keys"], RunFolder(self.path / point["folder"])) for point in self.read()["points"]]
+        return read_points(self.path)
 
     def require_ours(self) -> None:
         if self.index.exists():
@@ -136,8 +122,9 @@ class SweepFolder:
                 continue
             with locked(place.folder.path):
                 revise_study(place.folder, place.experiment)
-                if place.state != "finished":  # the user's files may have moved
-                    write_atomically(place.folder.config, dump_experiment(place.experiment), durable=True)
+                # The user's files may have moved. A finished run follows, to stay in one group with later seeds.
+                if place.folder.config.read_bytes() != (config := dump_experiment(place.experiment).encode()):
+                    write_atomically(place.folder.config, config, durable=True)
         points = [{"folder": place.folder.path.name, "keys": place.keys} for place in places]
         if points != self.read()["points"]:
             for outdated in ("results.csv", "report.html"):

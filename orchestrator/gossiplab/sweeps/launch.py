@@ -12,9 +12,11 @@ from gossiplab.display import Display
 from gossiplab.lab import Lab, open_lab
 from gossiplab.launch import leave_report
 from gossiplab.loading import Config, Overrides, Point, load_sweep
+from gossiplab.paths import Folder, destination
+from gossiplab.run_state import NOT_STARTED, state_of
 from gossiplab.runs import prepare, stored_experiment
 from gossiplab.runtimes import RUNTIMES
-from gossiplab.sweeps.folder import Place, SweepFolder, state_of
+from gossiplab.sweeps.folder import Place, SweepFolder
 from gossiplab.sweeps.packing import Machine, Packing
 from gossiplab.sweeps.schedule import Run, Schedule
 from gossiplab_node.config.experiment import Experiment
@@ -43,14 +45,14 @@ class Means:
         return open_lab(runtime, self.dashboard, notify, keep_runtime=self.keep_runtime)
 
 
-def plan_sweep(config: Config, overrides: Overrides, out: Path | None, display: Display) -> list[Place]:
+def plan_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> list[Place]:
     """What `start_sweep` would find, after the same checks. It writes nothing but prepared data."""
     sweep, points, _ = _checked(config, overrides, out, display, _Data())
     return sweep.place(points)
 
 
 def start_sweep(
-    config: Config, overrides: Overrides, out: Path | None, means: Means, display: Display
+    config: Config, overrides: Overrides, out: Folder | None, means: Means, display: Display
 ) -> SweepFolder:
     """Runs the points that the folder does not hold finished. Raises RunError at the end if any failed."""
     sweep, points, name = _checked(config, overrides, out, display, data := _Data())
@@ -71,7 +73,9 @@ def resume_sweep(path: Path, means: Means, display: Display) -> SweepFolder:
         if not (folders := [folder for _, folder in sweep.runs()]):
             raise InputError(f"{path} has no runs yet; give its `gossiplab sweep` command again")
         for folder in folders:
-            if folder.read_summary()["status"] != "finished":
+            if not folder.path.exists():
+                raise InputError(f"{folder.path} is gone; the `gossiplab sweep` command runs its point again")
+            if not _finished(folder):
                 experiment = stored_experiment(folder)
                 runs.append(Run(experiment, data.of(experiment), folder, display))
         _finish(sweep, runs, means, display)
@@ -91,11 +95,11 @@ class _Data:
 
 
 def _checked(
-    config: Config, overrides: Overrides, out: Path | None, display: Display, data: _Data
+    config: Config, overrides: Overrides, out: Folder | None, display: Display, data: _Data
 ) -> tuple[SweepFolder, list[Point], str]:
     points = load_sweep(config, overrides)
     name = points[0].loaded.name
-    sweep = SweepFolder((out or Path("runs") / name).resolve())
+    sweep = SweepFolder(destination(out or Path("runs") / name).resolve())
     sweep.require_ours()
     for point in points:
         try:
@@ -109,11 +113,10 @@ def _checked(
 
 
 def count_states(states: Iterable[str]) -> str:
-    """Such as `24 runs: 12 finished, 2 interrupted, 10 new`."""
+    """Such as `24 runs: 12 finished, 2 interrupted, 10 not started`."""
     counts = Counter(states)
-    parts = (
-        f"{counts[state]} {state}" for state in ("finished", "failed", "interrupted", "new") if counts[state]
-    )
+    order = "finished", "failed", "interrupted", NOT_STARTED
+    parts = (f"{counts[state]} {state}" for state in order if counts[state])
     return f"{counts.total()} run{'s' * (counts.total() != 1)}: {', '.join(parts)}"
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from gossiplab.report.tables import to_csv
+from gossiplab.run_state import state_in
 from gossiplab.sweeps.folder import SweepFolder
 from gossiplab_node.files import write_atomically
 
@@ -15,6 +16,6 @@ def write_table(sweep: SweepFolder) -> None:
         summary = folder.read_summary()
         figures = {key: value for key, value in summary.items() if not isinstance(value, dict | list)}
         del figures["format"]
-        rows.append(swept | {"folder": folder.path.name} | figures | keys)
+        rows.append(swept | {"folder": folder.path.name} | figures | {"status": state_in(summary)} | keys)
     # As objects, whole numbers stay whole in a column that has gaps.
     write_atomically(sweep.path / "results.csv", to_csv(pd.DataFrame(rows, dtype=object)))

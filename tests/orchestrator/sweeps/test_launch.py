@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import gossiplab
 from gossiplab.cli import app
 from gossiplab.lab import Lab
+from gossiplab.report import write_report
 from gossiplab.runs import locked
 from gossiplab.sweeps.packing import Machine, Memory
 
@@ -109,6 +110,33 @@ def test_an_edit_to_a_module_that_the_model_imports_runs_it_again(tmp_path, mode
     assert sweep(tmp_path / "out", {"model": model}).parameters[0] > before.parameters[0]
 
 
+def test_seeds_from_before_and_after_a_move_are_one_group(tmp_path, model, started):
+    sweep(tmp_path / "out", {"model": model, "seed": [0]})
+    (moved := tmp_path / "moved").mkdir()
+    for file in ("my.py", "sizes.py"):
+        shutil.move(tmp_path / file, moved)
+    sweep(tmp_path / "out", {"model": f"{moved}/my.py:build", "seed": [0, 1], "checkpoint.every": 2})
+    assert [experiment.seed for experiment in started] == [0, 1]
+    assert len(gossiplab.load(tmp_path / "out").groups) == 1
+
+
+def test_an_interrupted_sweep_tells_what_has_not_started_and_keeps_no_stale_report(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Machine, "of", interrupt)
+        sweep(tmp_path, {})
+    table = pd.read_csv(tmp_path / "results.csv")
+    assert list(table.status) == list(gossiplab.load(tmp_path).runs.status) == ["not started"]
+
+    page = tmp_path / table.folder[0] / "report.html"
+    write_report([page.parent], page)
+    assert "Not finished" in page.read_text()
+    sweep(tmp_path, {})
+    assert "Not finished" not in page.read_text()
+
+
 def test_a_run_is_not_filed_under_code_that_was_edited_meanwhile(tmp_path, model, monkeypatch):
     def run_and_edit(*arguments, run=Lab.run):
         run(*arguments)
@@ -160,8 +188,8 @@ def test_a_dry_run_lists_the_points_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output = CliRunner().invoke(app, ["sweep", "quickstart", "seed=[0, 1]", "--dry-run"]).output
     assert output.splitlines()[-3:] == [
-        "new         seed=0",
-        "new         seed=1",
-        f"2 runs: 2 new, in {tmp_path / 'runs' / 'quickstart'}",
+        "not started seed=0",
+        "not started seed=1",
+        f"2 runs: 2 not started, in {tmp_path / 'runs' / 'quickstart'}",
     ]
     assert not any(tmp_path.iterdir())
