@@ -13,7 +13,8 @@ _LATEX = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ they would be read as its options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "≤": r"$\leq$", "–": "--", "…": r"\ldots{}", "†": r"\dag{}"}
+    | {"±": r"$\pm$", "×": r"$\times$", "–": "--", "…": r"\ldots{}", "†": r"\dag{}"}
+    | {"≤": r"$\leq$", "≥": r"$\geq$"}
     | {"γ": r"$\gamma$", "η": r"$\eta$", "α": r"$\alpha$", "β": r"$\beta$"}
 )
 

@@ -49,6 +49,8 @@ class Reach:
     """Whether some seed was there at its first evaluation, so that the true cost may be far lower."""
     costs: dict[str, Estimate]
     ratio: float = math.nan
+    bound: str = ""
+    """`≤` or `≥` if one of the ratio's two costs is only an upper bound."""
 
     def cell(self, cost: str) -> str:
         if math.isnan(self.target):
@@ -105,11 +107,19 @@ def _reaches(comparison: Comparison, of: Measure) -> dict[Group, list[Reach]]:
             reaches.setdefault(group, []).append(reach)
     ranked = [(group, reach) for group in reaches for reach in reaches[group] if reach.costs["bytes"][0] > 0]
     for rivals in gather(ranked, lambda entry: (problem(entry[0]), entry[1].target)).values():
-        fewest = min(reach.costs["bytes"][0] for _, reach in rivals)
-        for _, reach in rivals:
-            if len(rivals) > 1 and reach.counts:
-                reach.ratio = reach.costs["bytes"][0] / fewest
+        if len(rivals) > 1:
+            _rank([reach for _, reach in rivals])
     return reaches
+
+
+def _rank(rivals: list[Reach]) -> None:
+    """Of two costs that are both upper bounds, the ratio could be anything, and none is given."""
+    best = min(rivals, key=lambda reach: reach.costs["bytes"][0])
+    for reach in rivals:
+        above, below = (each.at_once["bytes"] and reach is not best for each in (reach, best))
+        if reach.counts and not (above and below):
+            reach.ratio = reach.costs["bytes"][0] / best.costs["bytes"][0]
+            reach.bound = "≤" if above else "≥" if below else ""
 
 
 def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table:
@@ -149,9 +159,10 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
                 shown["Target"], row["target"] = target_name(reach.target), reach.target
             shown[f"Bytes to {name}"] = reach.cell("bytes")
             if ranked:
-                shown[f"Ratio at {name}"] = numbers.with_margin(reach.ratio)
+                shown[f"Ratio at {name}"] = f"{reach.bound} {numbers.with_margin(reach.ratio)}".lstrip()
+                row |= {f"ratio_at_{name}": reach.ratio, f"ratio_at_{name}_bound": reach.bound}
             shown[f"Time to {name}"] = reach.cell("seconds")
-            row[f"reached_{name}"] = reach.reached["bytes"]
+            row |= {f"reached_{name}": reach.reached["bytes"], f"at_once_{name}": reach.at_once["bytes"]}
             row |= _columns({f"{cost}_to_{name}": reach.costs[cost] for cost in COSTS})
     every = [reach for column in by_place for reach in column]
     notes = list(_notes(comparison, every))
@@ -178,18 +189,20 @@ def _notes(comparison: Comparison, reaches: list[Reach]) -> Iterator[str]:
     if len(aimed) < len(reaches):
         yield f"No default target where no group ends {points}: talking gains too little there."
     if any(reach.at_once["bytes"] and reach.reached["bytes"] == reach.seeds for reach in aimed):
-        yield "≤ Reached by the first evaluation. A smaller train.eval_every would show the true cost."
+        yield (
+            "≤ Reached by the first evaluation, so a ratio with this cost is only a bound too. "
+            "A smaller train.eval_every would show the true cost."
+        )
     if not all(reach.counts for reach in aimed):
         yield f"† The target is less than {points}, so it does not rank methods."
     if any(0 < reach.reached["bytes"] < reach.seeds for reach in aimed):
         yield "Where some seeds miss a target or fail, no mean is given: that of the others would flatter."
     if any("train.eval_samples" in group.settings for group in comparison.groups):
         yield "With train.eval_samples, all evaluations but the last use a sample of the test set."
-    machines = {
-        str([run.summary.get(key) for key in ("hardware", "runtime")]) for run in comparison.results.finished
-    }
+    placement = "hardware", "runtime", "workers"
+    machines = {str([run.summary.get(key) for key in placement]) for run in comparison.results.finished}
     if len(machines) > 1:
-        yield "The runs differ in hardware or runtime, which changes their times."
+        yield "The runs differ in hardware, runtime or workers, which changes their times."
 
 
 def _targets(comparison: Comparison, reaches: dict[Measure, dict[Group, list[Reach]]]) -> Iterator[Table]:
@@ -206,7 +219,7 @@ def _targets(comparison: Comparison, reaches: dict[Measure, dict[Group, list[Rea
                 rows.append(
                     {"group": group.name, "of": of, "target": reach.target, "counts": reach.counts}
                     | {"seeds": reach.seeds, "reached": reach.reached["bytes"]}
-                    | {"clock": comparison.clock([group])}
+                    | {"at_once": reach.at_once["bytes"], "clock": comparison.clock([group])}
                     | _columns(reach.costs)
                 )
     if cells:

@@ -98,7 +98,7 @@ def _figures(comparison: Comparison, groups: list[Group]) -> Iterator[Figure]:
             spans = _spans(groups, lines)
             yield Figure(name, line_chart(title, subtitle, lines, _styles(groups), _STEPS, axis, spans=spans))
 
-    for of, data in zip(_SUBJECTS, ("own batches", "all training data"), strict=True):
+    for of, data in zip(_SUBJECTS, ("own batches", "the nodes' training data"), strict=True):
         lines = _lines(comparison, groups, of, "step", "loss")
         title = f"{_SUBJECTS[of]}, on {data}"
         yield from against_steps(f"loss-{of}", title, _bands(groups), lines, "Training loss per sample")

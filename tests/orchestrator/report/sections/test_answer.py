@@ -1,4 +1,5 @@
 from gossiplab.report.document import Report
+from gossiplab_node.runfolder import RunFolder
 
 
 def test_costs_are_means_over_seeds_with_students_interval(make_run, answer):
@@ -44,3 +45,24 @@ def test_the_clock_is_named(make_run, answer):
 
 def test_validation_accuracy_is_shown_if_there_is_any(make_run, answer):
     assert answer([make_run("a", summary={"val_accuracy": 0.7})])[0]["sparq"]["Validation (%)"] == "70.00"
+
+
+def test_a_ratio_of_costs_that_are_bounds_is_a_bound(make_run, answer):
+    def ratio(cheap, dear):
+        runs = [
+            make_run(f"a{cheap}{dear}", cheap),
+            make_run(f"b{cheap}{dear}", dear, algorithm="dpsgd", sent=800),
+        ]
+        cells, _ = answer(runs, [0.8])
+        assert cells["sparq"]["Ratio at 80%"] == "1.00"
+        return cells["dpsgd"]["Ratio at 80%"]
+
+    early, late = (0.9, 0.9), (0.5, 0.9)
+    assert [ratio(late, early), ratio(early, late), ratio(early, early)] == ["≤ 4.00", "≥ 16.0", "–"]
+
+
+def test_times_from_unlike_numbers_of_workers_get_a_note(make_run, answer):
+    runs = [make_run("a"), make_run("b", seed=1)]
+    assert "changes their times" not in answer(runs)[1]
+    RunFolder(runs[1]).update_summary(workers=2)
+    assert "changes their times" in answer(runs)[1]
