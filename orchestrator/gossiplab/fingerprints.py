@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gossiplab.datasets import data_fingerprint
-from gossiplab.runtimes.docker.user_files import with_siblings
+from gossiplab.siblings import with_siblings
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.plugins import is_plugin, split_plugin
@@ -36,9 +36,7 @@ def fingerprint(experiment: Experiment) -> str:
 
 
 def _code_digest(plugin: Path) -> str:
-    files = {
-        file for path in with_siblings(plugin) for file in (*path.rglob("*.py"), path) if file.is_file()
-    }
+    files = {file for path in with_siblings(plugin) for file in (*path.rglob("*.py"), path) if file.is_file()}
     digest = hashlib.sha256(plugin.name.encode())
     for file in sorted(files):
         digest.update(bytes(file.relative_to(plugin.parent)) + hashlib.sha256(file.read_bytes()).digest())
