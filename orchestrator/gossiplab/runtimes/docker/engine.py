@@ -17,6 +17,7 @@ from gossiplab_node.errors import RunError
 OFFLINE_BASE = "gossiplab-base:offline"
 OFFICIAL_BASE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
 PROBE_SECONDS = 4
+_THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
 
 # The SDK lets the errors of its HTTP client, which are all OSError, pass unwrapped.
 ENGINE_ERRORS = (DockerException, OSError)
@@ -24,7 +25,13 @@ ENGINE_ERRORS = (DockerException, OSError)
 
 def engine_address() -> str:
     """DOCKER_HOST, or else the current context's address: the engine that the `docker` command uses."""
-    return os.environ.get("DOCKER_HOST") or str(docker.ContextAPI.get_current_context().Host)
+    if address := os.environ.get("DOCKER_HOST"):
+        return address
+    with explained("read its current context"):
+        context = docker.ContextAPI.get_current_context()
+    if context is None:
+        raise RunError("Docker's current context does not exist; choose one with `docker context use`")
+    return str(context.Host)
 
 
 def engine(timeout: float = 120) -> docker.DockerClient:
@@ -68,10 +75,10 @@ def image_id(client: docker.DockerClient, name: str) -> str | None:
 
 def why_unavailable() -> str | None:
     """None if the Docker runtime can be used."""
-    address = urlsplit(engine_address())
-    if address.hostname not in (None, "localhost", "127.0.0.1", "::1") and address.scheme in ("tcp", "ssh"):
-        return f"the Docker engine is on {address.hostname}, and cannot mount this machine's folders"
     try:
+        address = urlsplit(engine_address())
+        if address.hostname not in _THIS_MACHINE and address.scheme in ("tcp", "ssh"):
+            return f"the Docker engine is on {address.hostname}, and cannot mount this machine's folders"
         with closing(engine(PROBE_SECONDS)) as client, explained("list its images"):
             compose_command()
             return _why_no_image(client, base_image(client))

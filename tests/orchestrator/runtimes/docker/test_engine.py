@@ -40,6 +40,15 @@ def test_no_engine(monkeypatch, tmp_path):
         DockerRuntime()
 
 
+def test_a_context_that_an_uninstalled_engine_left_behind(monkeypatch, tmp_path):
+    (tmp_path / "config.json").write_text('{"currentContext": "gone"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    for name in ("DOCKER_HOST", "DOCKER_CONTEXT"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(engine, "engine", lambda *_: pytest.fail("no engine is to be asked"))
+    assert "context does not exist" in engine.why_unavailable()
+
+
 def test_an_engine_that_hangs(monkeypatch):
     monkeypatch.setattr(engine, "PROBE_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
