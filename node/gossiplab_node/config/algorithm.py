@@ -101,9 +101,9 @@ class AlgorithmConfig(Section):
         steps = max(1, round(self.local_epochs * steps_per_epoch))
         return self.model_copy(update={"local_steps": steps, "local_epochs": None})
 
-    def resolved(self, directed: bool) -> Self:
+    def resolved(self, directed: bool, varies: bool = False) -> Self:
         """This section with a name, with that algorithm's defaults, and without the keys it does not read."""
-        name = self.name or ("consensus" if directed else "sparq")
+        name = self.name or ("consensus" if directed else "dpsgd" if varies else "sparq")
         defaults = _PLUGIN_DEFAULTS if is_plugin(name) else DEFAULTS[name]
         given = {key: value for key, value in self if key in defaults and value is not None}
         if "local_epochs" in given:

@@ -46,7 +46,7 @@ class Experiment(Section):
     def resolved(self) -> Self:
         """This experiment with the defaults filled in that depend on other keys."""
         nodes = self.nodes if "nodes" in self.model_fields_set else self.topology.fixed_nodes or self.nodes
-        algorithm = self.algorithm.resolved(self.topology.is_directed)
+        algorithm = self.algorithm.resolved(self.topology.is_directed, self.topology.varies)
         return self.model_copy(update={"nodes": nodes, "algorithm": algorithm})
 
     def dump(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from gossiplab.loading.dump import dump_inline
 from gossiplab.loading.entry import Entry, Key, Origin
 from gossiplab.loading.keys import clean, expand, find, put, section_at
-from gossiplab.loading.lookup import Topologies, find_file, read_mapping
+from gossiplab.loading.lookup import Topologies, find_file, namesake_notices, read_mapping
 from gossiplab.loading.settings import Overrides, Setting, apply, read_overrides, replacement_notices
 from gossiplab.loading.sweep import Sweep
 from gossiplab.loading.validation import validate, where
@@ -83,8 +83,10 @@ def load_graph(reference: str | Path, nodes: int | None = None, seed: int = 0) -
 
 class _File:
     def __init__(self, config: Config, overrides: Overrides, source: str = "the experiment") -> None:
+        path, self._notices = None, []
         if isinstance(config, str | os.PathLike):
             path = find_file(os.fspath(config), Path(), "configs")
+            self._notices += namesake_notices(os.fspath(config), Path(), path)
             self.name, document = path.stem, read_mapping(path, "nodes: 8")
         else:
             self.name, document = "experiment", Entry.of(config, Origin(source, Path.cwd()))
@@ -92,8 +94,8 @@ class _File:
         section = keys.pop(next((key for key in keys if spelling(key) == "sweep"), "sweep"), None)
         self.tree = clean(Entry(keys, document.origin), Experiment)
         self.sweep = Sweep(section, read_overrides(overrides))
-        self._notices = list(replacement_notices(self.tree, self.sweep.overrides))
-        self._topologies = Topologies()
+        self._notices += replacement_notices(self.tree, self.sweep.overrides)
+        self._topologies = Topologies(experiment_file=path)
         self._graph_notices: dict[tuple[str, int, int, str], list[str]] = {}
 
     def load(self, swept: Sequence[Setting]) -> Loaded:
@@ -101,13 +103,9 @@ class _File:
         if topology := find(tree, ("topology",)):
             tree = put(tree, ("topology",), self._topologies.inline(topology))
         given = validate(Experiment, tree)
-        if given.algorithm.name is None and given.topology.varies and not given.topology.is_directed:
-            given = given.model_copy(
-                update={"algorithm": given.algorithm.model_copy(update={"name": "dpsgd"})}
-            )
         try:
             experiment = given.resolved()
-            notices = self._notices + self._check_graph(experiment)
+            notices = self._notices + self._topologies.notices + self._check_graph(experiment)
         except InputError as error:
             involved = [find(tree, key) for key in (("topology",), ("nodes",), ("algorithm", "name"))]
             raise Origin(where(*filter(None, involved)), Path()).error(str(error)) from None

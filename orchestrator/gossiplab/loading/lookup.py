@@ -24,10 +24,24 @@ def find_file(reference: str, folder: Path, shipped: str) -> Path:
             return file
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path} is a folder; name the YAML file")
+    if own := _namesake(reference, folder):
+        raise InputError(f"there is no file {path.absolute()}; did you mean `{reference}{own.suffix}`?")
     choices = suggest(Path(reference).stem, files)
     raise InputError(
         f"there is no file {path.absolute()}, nor is `{reference}` among the {shipped}; {choices}"
     )
+
+
+def namesake_notices(reference: str, folder: Path, *in_use: Path | None) -> list[str]:
+    """Tells a user who has edited a copy of ring.yaml that `ring` is still the shipped file."""
+    own = _namesake(reference, folder)
+    if not own or any(own.samefile(file) for file in in_use if file):
+        return []
+    return [f"`{reference}` does not mean {own.absolute()}. To use that file, write {reference}{own.suffix}."]
+
+
+def _namesake(reference: str, folder: Path) -> Path | None:
+    return next(filter(os.path.isfile, (folder / f"{reference}.{end}" for end in ("yaml", "yml"))), None)
 
 
 def read_mapping(path: Path, example: str) -> Entry:
@@ -44,7 +58,9 @@ def read_mapping(path: Path, example: str) -> Entry:
 class Topologies:
     """Puts a topology file's content in the place of its name. Each file is read once."""
 
-    def __init__(self) -> None:
+    def __init__(self, experiment_file: Path | None) -> None:
+        self.notices: list[str] = []
+        self._experiment_file = experiment_file
         self._files: dict[tuple[str, Path], Entry] = {}
 
     def inline(self, topology: Entry) -> Entry:
@@ -61,6 +77,7 @@ class Topologies:
             except InputError as error:
                 raise name.origin.error(str(error), ["topology"]) from None
             self._files[place] = _read_topology(path)
+            self.notices += namesake_notices(*place, path, self._experiment_file)
         file = self._files[place]
         if file.origin.folder == SHIPPED / "topologies":  # a fault can lie only in how it is used
             file = Entry.of(file.plain(), name.origin)

@@ -168,3 +168,30 @@ def test_the_examples_in_the_docs_load(write):
 
     assert len(load_sweep(write("".join(examples("configuration.md"))))) == 27
     assert load_graph(write(examples("topologies.md")[0])).limits(2) == (0.5, 2**31)
+
+
+def test_a_file_that_a_shipped_name_passes_over_is_pointed_out(write, monkeypatch):
+    experiment = write("topology: ring", "ring.yaml")
+    assert load_experiment(experiment).notices == []
+    write("kind: star", "torus.yaml")
+    [notice] = load_experiment(write("topology: torus", "quickstart.yaml")).notices
+    assert "write torus.yaml" in notice
+
+    monkeypatch.chdir(experiment.parent)
+    assert "write quickstart.yaml" in load_experiment("quickstart").notices[0]
+    with pytest.raises(InputError, match=r"did you mean `ring\.yaml`"):
+        load("ring")
+
+
+def test_a_runs_config_takes_epochs_in_place_of_its_steps(write):
+    stored = write(dump_experiment(load({"algorithm": "dpsgd", "pruning": {"finetune": {"steps": 5}}})))
+    again = load(stored, ["algorithm.local_epochs=1", "pruning.finetune.epochs=2"])
+    assert (again.algorithm.local_steps, again.algorithm.local_epochs) == (None, 1)
+    assert (again.pruning.finetune.steps, again.pruning.finetune.epochs) == (None, 2)
+
+
+@pytest.mark.parametrize(
+    ("topology", "algorithm"), [("random_peers", "dpsgd"), ("one_peer_exponential", "consensus")]
+)
+def test_a_varying_topology_gets_an_algorithm_that_can_run_on_it(topology, algorithm):
+    assert load({"topology": topology}).algorithm.name == algorithm
