@@ -14,7 +14,6 @@ from gossiplab_node.data.augment import crop_and_flip
 from gossiplab_node.data.prepared import ARRAYS, Description, map_array
 from gossiplab_node.data.split import Split
 from gossiplab_node.data.transforms import transform
-from gossiplab_node.errors import InputError
 from gossiplab_node.seeds import derive_seed
 
 Part = Literal["test", "validation", "train"]
@@ -31,10 +30,6 @@ class Dataset:
 
     def __init__(self, folder: Path, config: DataConfig, nodes: int, seed: int, device: torch.device) -> None:
         description = Description.read(folder)
-        if config.augments and not description.has_images:
-            raise InputError(
-                f"`data.augment` needs images, but the samples have shape {description.input_shape}"
-            )
         self.split = Split.make(folder, config, nodes, seed)
         self.input_shape = description.input_shape
         self.classes = description.classes

@@ -32,10 +32,7 @@ class Split:
     @classmethod
     def make(cls, folder: Path, config: DataConfig, nodes: int, seed: int) -> Self:
         description, labels = Description.read(folder), map_array(folder, "y_train")
-        if config.partition.name == "transforms" and not description.has_images:
-            raise InputError(
-                f"the transforms partition needs images, but the samples have shape {description.input_shape}"
-            )
+        _check_images(config, description)
         validation = _hold_out(len(labels), config.validation, seed)
         kept = np.delete(np.arange(len(labels)), validation)
         random = np.random.default_rng(derive_seed(seed, "partition"))
@@ -46,6 +43,17 @@ class Split:
     def class_counts(self) -> NDArray[np.int64]:
         """How many samples of each class each node holds: nodes x classes."""
         return np.array([np.bincount(self.labels[shard], minlength=self.classes) for shard in self.shards])
+
+
+def _check_images(config: DataConfig, description: Description) -> None:
+    """Here, since every run's split is made once before any worker starts."""
+    needs = {
+        "the transforms partition": config.partition.name == "transforms",
+        "`data.augment`": config.augments,
+    }
+    for subject, is_asked in needs.items():
+        if is_asked and not description.has_images:
+            raise InputError(f"{subject} needs images, but the samples have shape {description.input_shape}")
 
 
 def _hold_out(samples: int, share: float, seed: int) -> Indices:

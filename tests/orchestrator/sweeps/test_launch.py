@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -172,6 +173,14 @@ def test_timed_runs_go_first_and_alone_and_one_out_of_memory_gets_a_turn_alone(t
 def test_every_split_is_checked_before_anything_is_written(tmp_path):
     with pytest.raises(gossiplab.InputError, match=r"(?s)2000 nodes cannot share.*nodes=2000"):
         sweep(tmp_path / "out", {"nodes": [3, 2000]})
+    assert not (tmp_path / "out").exists()
+
+
+def test_augmenting_what_is_no_image_is_refused_before_the_first_run(tmp_path):
+    inputs, labels = np.eye(6), np.arange(6) % 2
+    np.savez(tmp_path / "table.npz", x_train=inputs, y_train=labels, x_test=inputs, y_test=labels)
+    with pytest.raises(gossiplab.InputError, match="augment` needs images"):
+        sweep(tmp_path / "out", {"data": tmp_path / "table.npz", "data.augment": [False, True]})
     assert not (tmp_path / "out").exists()
 
 
