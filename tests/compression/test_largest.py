@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from gossiplab_node.compression.largest import _SAMPLE, largest, largest_on_device
+from gossiplab_node.compression.largest import SAMPLE, largest, largest_on_device
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 
@@ -10,7 +10,7 @@ needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), 
 def misleading(rng, size):
     """Large exactly where the sample looks, so the guessed threshold is too high."""
     values = rng.random(size)
-    values[(_SAMPLE * size).astype(int)] += 1
+    values[(SAMPLE * size).astype(int)] += 1
     return values
 
 

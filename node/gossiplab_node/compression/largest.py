@@ -17,7 +17,7 @@ from gossiplab_node.compression.streams import Integers
 
 _MAGNITUDE = 0x7FFFFFFF
 _CHUNK = 1 << 16  # values scanned at a time, so that temporaries stay in the cache
-_SAMPLE = np.sort(np.random.default_rng(0).random(1 << 14))  # irregular, so no tensor's stride can fool it
+SAMPLE = np.sort(np.random.default_rng(0).random(1 << 14))  # irregular, so no tensor's stride can fool it
 
 
 def largest(values: Floats, count: int) -> Integers:
@@ -42,7 +42,7 @@ def _largest(magnitudes: NDArray[np.int32], count: int) -> Integers:
 
 def _candidates(bits: NDArray[np.int32], count: int) -> Integers:
     """The positions that reach a threshold guessed from a sample, low enough for `count` nearly always."""
-    sample = bits[(_SAMPLE * len(bits)).astype(np.int64)] & _MAGNITUDE
+    sample = bits[(SAMPLE * len(bits)).astype(np.int64)] & _MAGNITUDE
     expected = count * len(sample) / len(bits)
     rank = int(expected + 4 * expected**0.5) + 4
     threshold = int(np.partition(sample, -rank)[-rank])
