@@ -68,7 +68,7 @@ class AlgorithmConfig(Section):
     shorthand: ClassVar[str] = "name"
 
     name: Annotated[str, one_of(*DEFAULTS, plugin=True)] | None = None
-    """By default `sparq` on an undirected topology and `consensus` on a directed one."""
+    """By default `sparq` on an undirected topology, `dpsgd` if that varies, and `consensus` on a directed one."""
     local_steps: Count | None = None
     """H, the steps in a round. 5 for `sparq` and `fedavg`, otherwise 1."""
     local_epochs: Annotated[Number, Field(gt=0)] | None = None

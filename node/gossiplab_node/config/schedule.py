@@ -9,7 +9,15 @@ from pydantic import model_validator
 from gossiplab_node.config.section import Section, one_of
 from gossiplab_node.config.units import AsList, Number
 
-SCHEDULES = ("constant", "inverse_time", "power", "piecewise", "staircase", "cosine")
+# Each shape, and the keys that it reads beside `scale`, `unit` and `warmup`.
+SCHEDULES = {
+    "constant": (),
+    "inverse_time": ("offset",),
+    "power": ("offset", "exponent"),
+    "piecewise": ("milestones", "factor", "values"),
+    "staircase": ("increment", "every", "until"),
+    "cosine": (),
+}
 
 
 class Schedule(Section):
@@ -53,8 +61,10 @@ class Schedule(Section):
             raise ValueError("`offset` and `every` must be above 0")
         if list(self.milestones) != sorted(self.milestones):
             raise ValueError("`milestones` must be in rising order")
-        if self.values and self.name != "piecewise":
-            raise ValueError(f"`values` is for piecewise, not for {self.name}")
+        for key, value in self:
+            readers = [name for name, keys in SCHEDULES.items() if key in keys]
+            if readers and self.name not in readers and value != type(self).model_fields[key].default:
+                raise ValueError(f"`{key}` is for {' or '.join(readers)}, not for {self.name}; set `name`")
         if self.values and len(self.values) != len(self.milestones) + 1:
             raise ValueError(
                 f"`values` needs {len(self.milestones) + 1} numbers, one more than `milestones`, "

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.config.section import Section, one_of
 from gossiplab_node.config.units import AsList, Count, Number
+from gossiplab_node.plugins import is_plugin, split_plugin
 
 DEFAULT_STEPS = 1000
 
@@ -57,6 +58,13 @@ class TrainConfig(Section):
             raise ValueError("`nesterov` needs a `momentum` above 0")
         if self.momentum and self.optimizer != "sgd":
             raise ValueError(f"`momentum` is for sgd, not for {self.optimizer}")
+        if self.weight_decay and is_plugin(self.optimizer):
+            raise ValueError("`weight_decay` does not reach your own optimizer; set it in your function")
+        names = ["loss", *(split_plugin(metric)[1] for metric in self.metrics)]
+        if taken := {name for name in names if names.count(name) > 1}:
+            raise ValueError(
+                f"two of `metrics`, or one and the loss, would share the column test_{min(taken)}"
+            )
         return self
 
     def total_steps(self, steps_per_epoch: float) -> int:
