@@ -21,7 +21,7 @@ LARGE = {
     "data": "digits",
     "algorithm": "sparq",
     "train": {"steps": 40, "eval_every": 0, "lr": 0.01, "momentum": 0.9, "device": "cpu"},
-    "faults": [{"name": "straggle", "node": 0, "delay": "8s"}],
+    "faults": [{"name": "straggle", "node": 0, "delay": "10s"}],
 }
 
 

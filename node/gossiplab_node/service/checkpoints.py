@@ -39,8 +39,8 @@ class Manifest(BaseModel):
 
 
 def guess_seconds(nodes: int, parameters: int) -> float:
-    """What a checkpoint may take before one has been timed: four vectors a node, on a disk of 200 MB/s."""
-    return nodes * (0.01 + 4 * 4 * parameters / 200e6)
+    """What a checkpoint may take before one has been timed: four vectors a node, on a disk of 100 MB/s."""
+    return nodes * (0.01 + 4 * 4 * parameters / 100e6)
 
 
 def commit(folder: RunFolder, manifest: Manifest, keep: int) -> None:
