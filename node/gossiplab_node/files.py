@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+def write_atomically(
+    path: Path, content: bytes | str, *, durable: bool = False, mode: int | None = None
+) -> None:
     """With `durable`, the content is on the disk when this returns, and so survives a power cut."""
     made = [folder for folder in path.parents if not folder.exists()] if durable else []
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -15,6 +17,8 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = False)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -41,7 +41,8 @@ def supervise(
     silent_rounds = dict.fromkeys(range(job.workers), 0)
     holder, standstill = os.urandom(8).hex(), _Standstill()
     for renewal in itertools.count():
-        write_atomically(folder.lease, " ".join(Lease(holder, str(renewal))))
+        # Whatever the umask: root's containers run as another user. The folder keeps everyone else out.
+        write_atomically(folder.lease, " ".join(Lease(holder, str(renewal))), mode=0o644)
         for _ in range(POLLS_A_ROUND):
             if cancel.wait(POLL):
                 raise KeyboardInterrupt

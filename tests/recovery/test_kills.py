@@ -15,3 +15,12 @@ def test_those_kills_cover_every_case_and_phase_and_worker_0(kills):
     assert set(cases) == set(kills.CASES)
     assert {kill["phase"] for kill in blows} >= {"exchange", "evaluation", "checkpoint", "restore", "finish"}
     assert {kill["worker"] == 0 for kill in blows} == {True, False}
+
+
+def test_a_restart_keeps_the_virtual_backlog_of_a_node_that_only_sends(doomed):
+    rate = 1000
+    link = {"rate": f"{rate}bit", "clock": "virtual"}
+    run = doomed({}, overrides={"nodes": 2, "topology": "dag", "algorithm": "consensus", "link": link})
+    assert len(run.finish()) == 1
+    summary = run.folder.read_summary()
+    assert summary["train_seconds"] >= 8 * summary["bytes_sent"] / rate

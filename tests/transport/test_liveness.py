@@ -19,8 +19,8 @@ def test_a_worker_that_is_cut_off_is_named(stands, cut, verdict):
         async with stands(3, proxied=True) as workers:
             for index in cut:
                 workers[index].proxy.open = False
-            plan = SimpleNamespace(workers=3, patience=1.5, start_up_patience=1.5)
+            plan = SimpleNamespace(workers=3, patience=1.5, start_up_patience=1e6)
             with pytest.raises(WorkerLostError, match=verdict):
-                await watch_peers(plan, 0, workers[0].connections)
+                await watch_peers(plan, 0, workers[0].connections, all_up=lambda: True)
 
     asyncio.run(main())

@@ -2,6 +2,7 @@
 long step nor a large transfer looks like death."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Never
 
@@ -13,8 +14,11 @@ from gossiplab_node.service.plan import Plan
 from gossiplab_node.transport.connections import Connections
 
 
-async def watch_peers(plan: Plan, worker: int, connections: Connections) -> Never:
-    """Worker 0 watches all others. They watch only it, and for longer, so that its verdict comes first."""
+async def watch_peers(plan: Plan, worker: int, connections: Connections, all_up: Callable[[], bool]) -> Never:
+    """Worker 0 watches all others. They watch only it, and for longer, so that its verdict comes first.
+
+    A peer has longer to start, until it has answered once or `all_up` knows that all have.
+    """
     peers = range(1, plan.workers) if worker == 0 else [0]
     patience = plan.patience * (1 if worker == 0 else 2)
     # Ticks are counted, rather than seconds, so that a machine that slept wakes up unharmed.
@@ -32,6 +36,8 @@ async def watch_peers(plan: Plan, worker: int, connections: Connections) -> Neve
     try:
         while not (lost := [peer for peer in peers if silent[peer] > allowed[peer]]):
             for peer in peers:
+                if allowed[peer] > patience / tick and all_up():
+                    silent[peer], allowed[peer] = 0, patience / tick
                 silent[peer] += 1
                 if peer not in checks or checks[peer].done():
                     checks[peer] = asyncio.create_task(check(peer))

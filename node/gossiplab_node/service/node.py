@@ -29,10 +29,11 @@ class Node:
         kind = algorithm_class(str(setting.config.name), task.experiment.has_outages)
         self._algorithm = kind(id, model.weights, model.values, setting)
         link = task.experiment.link
+        self._shaper = Shaper(id, setting.graph, link, setting.seed)
         self._peers = LinkedPeers(
             id,
             links,
-            Shaper(id, setting.graph, link, setting.seed),
+            self._shaper,
             link.clock == "virtual",
             self.tally,
             on_resume=lambda round, exchanges: task.reseed("round", id, round, exchanges),
@@ -103,10 +104,12 @@ class Node:
             "learner": self.learner.state_dict(),
             "algorithm": self._algorithm.state,
             "tally": vars(self.tally),
+            "links": self._shaper.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.learner.load_state_dict(state["learner"])
         self._algorithm.state = state["algorithm"]
+        self._shaper.load_state_dict(state["links"])
         for name, value in state["tally"].items():
             setattr(self.tally, name, Counter(value) if name in ("sent", "received") else value)

@@ -11,8 +11,10 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 
 
-def default_patience() -> float:
-    given = os.environ.get("GOSSIPLAB_PATIENCE") or "10"
+def default_patience(workers: int) -> float:
+    """Workers that crowd a core are all slow to answer."""
+    if not (given := os.environ.get("GOSSIPLAB_PATIENCE")):
+        return 10 * max(1, workers / (4 * (os.cpu_count() or 1)))
     with suppress(ValueError):
         if 1 <= float(given) < math.inf:
             return float(given)
@@ -40,7 +42,7 @@ class Plan(BaseModel, frozen=True):
     metrics_host: str = "127.0.0.1"
     metrics_port: int = 0
     """0 takes a free port, which the worker gives in its heartbeat."""
-    patience: float = Field(default_factory=default_patience)
+    patience: float = Field(default_factory=lambda plan: default_patience(len(plan["addresses"])))
     """Seconds of silence after which a worker counts as lost."""
 
     @property

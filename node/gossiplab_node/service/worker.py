@@ -96,7 +96,10 @@ class Worker:
             health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), each)
             await each.start()
 
-        watch = asyncio.create_task(watch_peers(self._plan, self._index, self._connections))
+        # The second order is given only when all workers have answered the first.
+        watch = asyncio.create_task(
+            watch_peers(self._plan, self._index, self._connections, lambda: self._order > 1)
+        )
         baton = Baton(self._perform, self._connections, self._plan.workers)
         work = asyncio.create_task(
             self._dismissed.wait() if self._index else Conductor(self._plan, baton, self._host).run()

@@ -6,6 +6,7 @@ A message has left when both are done with it, and arrives a delay later, but ne
 
 import random
 from collections import defaultdict
+from typing import Any
 
 from gossiplab_node.config.link import LinkConfig, LinkShape
 from gossiplab_node.seeds import derive_seed
@@ -39,3 +40,13 @@ class Shaper:
             delay = max(0.0, delay + draw.uniform(-shape.jitter, shape.jitter))
         self._last_arrival[receiver] = max(self._last_arrival[receiver], left + delay)
         return self._last_arrival[receiver]
+
+    def state_dict(self) -> list[Any]:
+        """The links' backlog. Only the virtual clock's times mean anything to another process."""
+        return [self._uplink_free, self._free, self._last_arrival] if self._config.clock == "virtual" else []
+
+    def load_state_dict(self, state: list[Any]) -> None:
+        if state:
+            self._uplink_free = state[0]
+            self._free.update(state[1])
+            self._last_arrival.update(state[2])

@@ -125,7 +125,7 @@ def test_own_model_equals_the_local_run_after_kill_pause_and_disconnect(home, cl
         assert process.wait() == 0
 
     output = (home / "output").read_text()
-    for verdict in ("Worker 0 was killed", "Worker 2 is frozen", "cannot be reached"):
+    for verdict in ("Worker 0 was killed", "Worker 2 is frozen", "Worker 1 cannot be reached"):
         assert verdict in output
     assert results(folder.path) == results(home / "local")
     assert {path.stat().st_uid for path in (folder.path, *folder.path.rglob("*"))} == {os.getuid()}
