@@ -1,13 +1,20 @@
 PYTHON ?= python3
-RUNTIME ?= auto
+RUNTIME := auto
+# Set here, so that only make's command line changes them, and not a stray variable of the shell.
+TOPO :=
+N :=
+ALGO :=
+CONFIG :=
+OUT :=
 BIN := .venv/bin
 PROTOC := .venv/protoc
+FLOWER := .venv/flower
 
 # Only what is given is passed on, so that a file's own topology, nodes and algorithm stand.
 ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
 	--runtime $(RUNTIME) $(if $(OUT),--out "$(OUT)") --dashboard
 
-.PHONY: up down sweep test lint install offline-images proto
+.PHONY: up down sweep test lint bench install offline-images proto
 
 up: install
 	@$(BIN)/gossiplab run "$(or $(CONFIG),quickstart)" $(ARGUMENTS)
@@ -28,6 +35,9 @@ lint: install $(PROTOC)/installed
 	$(BIN)/lint-imports
 	$(PROTOC)/bin/python proto/generate.py --check
 
+bench: install $(FLOWER)/installed
+	$(BIN)/python benchmarks/speed
+
 proto: $(PROTOC)/installed
 	$(PROTOC)/bin/python proto/generate.py
 
@@ -46,4 +56,12 @@ install: .venv/installed
 $(PROTOC)/installed: | install
 	$(BIN)/python -m venv $(PROTOC)
 	$(PROTOC)/bin/pip install --quiet grpcio-tools==1.71.0
+	@touch $@
+
+# Flower pins older libraries than ours, so it gets an environment of its own that borrows our torch.
+SITE := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+$(FLOWER)/installed: | install
+	$(BIN)/python -m venv $(FLOWER)
+	$(FLOWER)/bin/pip install --quiet flwr==1.42.0
+	$(BIN)/python $(SITE) > "$$($(FLOWER)/bin/python $(SITE))/borrowed.pth"
 	@touch $@
