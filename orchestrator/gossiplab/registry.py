@@ -2,24 +2,15 @@
 
 import os
 import signal
-import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import filelock
 
+from gossiplab.statefolder import state_folder
 from gossiplab_node.errors import RunError
 
 CLEAN_UP_SECONDS = 120
-
-
-def state_folder() -> Path:
-    """Private to this user and machine."""
-    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute()
-    # A lab's servers often share home folders. A Mac does not, and its name changes with the network.
-    return home / "gossiplab" / ("mac" if sys.platform == "darwin" else socket.gethostname())
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import shutil
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 
-from gossiplab.registry import state_folder
 from gossiplab.shipped import SHIPPED
+from gossiplab.statefolder import state_folder
 from gossiplab_node.files import write_atomically
 
 
