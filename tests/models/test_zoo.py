@@ -117,17 +117,3 @@ def test_a_users_mistakes_are_named(tmp_path):
         build(f"{tmp_path}/my.py:nothing")
     with pytest.raises(InputError, match="unexpected keyword argument 'depth'"):
         build(f"{tmp_path}/my.py:Net", depth=3)
-
-
-@pytest.mark.parametrize("sides", [(8, 8), (16, 17), (1, 32)])
-def test_a_resnet_on_small_images_is_torchvisions_and_has_sound_bf16_gradients(sides):
-    from torchvision.models import resnet18
-
-    torch.manual_seed(0)
-    model, theirs = build_model(ModelConfig(name="resnet18"), (3, *sides), 10), resnet18(num_classes=10)
-    theirs.load_state_dict(model.state_dict())
-    inputs = torch.randn(32, 3, *sides)
-    torch.testing.assert_close(model.eval()(inputs), theirs.eval()(inputs))
-    with torch.autocast("cpu", torch.bfloat16):
-        loss = model(inputs).float().square().mean()
-    assert all(gradient.abs().max() < 1e3 for gradient in torch.autograd.grad(loss, model.parameters()))

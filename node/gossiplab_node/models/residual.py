@@ -39,26 +39,19 @@ def resnet20(input_shape: tuple[int, ...], classes: int, width: Count = 16) -> n
 
 
 def resnet18(input_shape: tuple[int, ...], classes: int) -> nn.Module:
-    return _torchvision_resnet("resnet18", input_shape, classes)
+    return _torchvision_resnet("resnet18", input_shape[0], classes)
 
 
 def resnet50(input_shape: tuple[int, ...], classes: int) -> nn.Module:
-    return _torchvision_resnet("resnet50", input_shape, classes)
+    return _torchvision_resnet("resnet50", input_shape[0], classes)
 
 
-def _torchvision_resnet(name: str, input_shape: tuple[int, ...], classes: int) -> nn.Module:
+def _torchvision_resnet(name: str, channels: int, classes: int) -> nn.Module:
     from torchvision.models import get_model
 
-    channels, *sides = input_shape
     model: nn.Module = get_model(name, num_classes=classes)
     if channels != 3:
         model.conv1 = he_initialized(nn.Conv2d(channels, 64, 7, 2, 3, bias=False))
-    # A stride changes nothing along a side of one pixel, but there torch's bf16 kernel for the CPU leaves part of
-    # the weights' gradient uninitialized. Small images shrink that far.
-    for stage, shrunk in ("conv1", 1), ("layer2", 4), ("layer3", 8), ("layer4", 16):
-        for layer in model.get_submodule(stage).modules():
-            if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2):
-                layer.stride = tuple(2 if side > shrunk else 1 for side in sides)
     return model
 
 

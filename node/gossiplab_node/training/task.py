@@ -15,6 +15,7 @@ from gossiplab_node.errors import InputError
 from gossiplab_node.models import build_model
 from gossiplab_node.plugins import is_plugin, load_plugin, split_plugin
 from gossiplab_node.seeds import derive_seed
+from gossiplab_node.training.strides import dropping_idle_strides
 
 Measure = Callable[[Tensor, Tensor], Tensor]
 
@@ -58,7 +59,7 @@ class Task:
         model = build_model(self.experiment.model, self.dataset.input_shape, self.dataset.classes)
         inputs, _ = next(iter(self.dataset.evaluation("test", 2)))
         dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), inputs.dtype)
-        with torch.no_grad():  # this also gives lazy layers their shapes
+        with torch.no_grad(), dropping_idle_strides(model):  # this also gives lazy layers their shapes
             outputs = model.to(self.device).eval()(inputs.to(dtype))
         expected = (len(inputs), self.dataset.classes)
         if not isinstance(outputs, Tensor) or outputs.shape != expected:
