@@ -116,12 +116,12 @@ def test_workers_leave_when_their_supervisor_has(doomed, monkeypatch, lease):
     monkeypatch.setenv("GOSSIPLAB_PATIENCE", str(1 if lease == "stands still" else 1000))
     run, write = doomed({"act": "wait"}), supervisor.write_atomically
 
-    def renew(path, content):
+    def renew(path, content, **options):
         if (
             not run.struck().exists()
             or "the orchestrator is gone" in run.log() + run.folder.log(1).read_text()
         ):
-            write(path, content)
+            write(path, content, **options)
         elif lease == "is another's":
             write(path, f"another {os.urandom(4).hex()}")
 
