@@ -105,8 +105,8 @@ def ratio(baseline: pd.DataFrame, method: pd.DataFrame, cost: str) -> str:
     if np.isinf([*baseline["gap"], *method["gap"]]).any():
         return "too early to tell"
     mean, margin = estimate(logs)
-    middle, low, high = (f"{float(f'{np.exp(mean + k * margin):.2g}'):,g}" for k in (0, -1, 1))
-    return f"{middle} ({low} to {high})" if np.isfinite(margin) else middle
+    middle, low, high = (f"{float(f'{x:.2g}'):,g}" for x in np.exp([mean, mean - margin, mean + margin]))
+    return middle if low == high else f"{middle} ({low} to {high})"  # both are nan for one seed
 
 
 def show_ratios(title: str, claims: Claims, costs: dict[str, dict[str, pd.DataFrame]], cost: str) -> None:
@@ -147,7 +147,7 @@ def show_tuning(results: Results) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="+", metavar="DIR")
-    parser.add_argument("--own", nargs="*", default=["87%", "88%", "90%"])
+    parser.add_argument("--own", nargs="*", default=["88%", "90%"])
     parser.add_argument("--averaged", nargs="*", default=["89.5%", "90%"])
     arguments = parser.parse_args()
     results = load(*arguments.folders)

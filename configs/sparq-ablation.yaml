@@ -13,7 +13,7 @@ train:
 link: {rate: 100kbit, clock: virtual}   # changes no weight and no byte, and lets the three sweeps share their runs
 sweep:
   grid: {seed: [0, 1, 2]}
-  cases:   # the methods that talk after every step are past SPARQ's last accuracy by step 2,000, and stop there
+  cases:   # the methods that talk after every step stop at 2,000, with own models better than SPARQ's last
     - label: CHOCO top-k
       algorithm: {name: choco, compressor: topk, consensus_step: 0.05}
       train.steps: 2000

@@ -13,7 +13,7 @@ train:
 link: {rate: 100kbit, clock: virtual}   # with link.clock=real, a D-PSGD run takes hours
 sweep:
   grid: {seed: [0, 1, 2]}
-  cases:   # the methods that talk after every step are past SPARQ's last accuracy by step 2,000, and stop there
+  cases:   # the methods that talk after every step stop at 2,000, with own models better than SPARQ's last
     - label: D-PSGD
       algorithm: dpsgd
       train.steps: 2000
