@@ -6,6 +6,8 @@ Once a format is released its samples never change. A new format gets samples of
 """
 
 import shutil
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -15,6 +17,7 @@ from gossiplab.display import Display
 from gossiplab.lab import open_lab
 from gossiplab.loading import load_experiment
 from gossiplab.runs import create_run, prepare
+from gossiplab.sweeps.folder import SweepFolder
 from gossiplab_node.runfolder import FORMAT
 
 CONFIG = {
@@ -25,9 +28,8 @@ CONFIG = {
     # No sign and no top-k, so that another CPU's last bits stay in the last bits.
     "algorithm": {"name": "sparq", "local_steps": 2, "compressor": "identity", "consensus_step": 0.5},
     "checkpoint": {"every": 20},
-    "faults": [
-        {"name": "straggle", "node": 0, "start": 20, "end": 21, "delay": "500ms"}
-    ],  # time to interrupt
+    # Time to interrupt it.
+    "faults": [{"name": "straggle", "node": 0, "start": 20, "end": 21, "delay": "500ms"}],
 }
 
 
@@ -51,6 +53,12 @@ def main():
             assert folder.read_summary()["status"] == status
             (folder.path / ".lock").unlink(missing_ok=True)
             folder.path.chmod(0o755)
+    points = [{"folder": status, "keys": {"label": status}} for status in ("finished", "interrupted")]
+    SweepFolder(home).update(name="samples", points=points)
+    prune = [sys.executable, "-m", "gossiplab", "prune", home / "finished/models/node-0.safetensors"]
+    for name, options in {"lossless": [], "int8": ["--int8"]}.items():
+        out = home / f"gup-50-{name}.compact"
+        subprocess.run([*prune, "--strategy", "gup", "--percent", "50", "--out", out, *options], check=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from gossiplab import results
 from gossiplab.display import Display
 from gossiplab.runs import prepare, stored_experiment
 from gossiplab_node.errors import InputError
+from gossiplab_node.pruning import load_model
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service import checkpoints
 from gossiplab_node.training.checkpoint import load_state, save_state
@@ -49,6 +50,19 @@ def test_the_finished_sample_opens():
     last = metrics[metrics["step"] == 30]
     assert last["accuracy"].mean() == pytest.approx(summary["accuracy_mean"])
     assert last["bytes_sent"].sum() == summary["bytes_sent"]
+
+
+def test_the_sweep_sample_opens():
+    runs = results.load(SAMPLES).runs
+    assert runs["label"].tolist() == runs["status"].tolist() == ["finished", "interrupted"]
+
+
+@pytest.mark.parametrize(("name", "error"), [("lossless", 0), ("int8", 1 / 254)])
+def test_the_compact_samples_load(name, error):
+    trained = torch.from_numpy(safetensors.numpy.load_file(FINISHED.model(0))["weight"])
+    pruned = trained * (trained.abs() > trained.abs().median())
+    loaded = load_model(SAMPLES / f"gup-50-{name}.compact").weight.detach()
+    torch.testing.assert_close(loaded, pruned, rtol=0, atol=error * float(trained.abs().max()))
 
 
 def test_the_interrupted_sample_resumes(lab, interrupted):
