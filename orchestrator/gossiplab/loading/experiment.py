@@ -71,7 +71,10 @@ def load_sweep(config: Config, overrides: Overrides = ()) -> list[Point]:
         if twin.loaded.experiment != loaded.experiment:
             cause = f"two different runs would both be called {point.keys}; give each a `label` or a `name`"
             raise file.tree.origin._replace(line=None).error(cause, ["sweep"])
-    return list(points.values())
+    distinct: dict[tuple[object, str], Point] = {}
+    for point in points.values():
+        distinct.setdefault((point.keys.get("label"), point.loaded.experiment.model_dump_json()), point)
+    return list(distinct.values())
 
 
 def load_graph(reference: str | Path, nodes: int | None = None, seed: int = 0) -> Graph:

@@ -87,3 +87,9 @@ def test_two_runs_cannot_share_their_keys(write):
     files = [write(f"kind: {kind}", f"{kind}/net.yaml") for kind in ("ring", "star")]
     with pytest.raises(InputError, match="two different runs"):
         keys({"grid": {"topology": files}})
+
+
+def test_cases_that_an_override_makes_equal_run_once():
+    cases = [{"label": "A", "algorithm": "dpsgd"}, {"label": "A", "algorithm": "dpsgd", "train.steps": 30}]
+    assert len(load_sweep({"sweep": {"cases": cases}})) == 2
+    assert len(load_sweep({"sweep": {"cases": cases}}, ["train.steps=50"])) == 1
