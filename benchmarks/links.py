@@ -6,12 +6,22 @@ from pathlib import Path
 import gossiplab
 
 BASE = {"model": "softmax", "train": {"eval_every": 0, "eval_average": False, "device": "cpu"}}
+# Node 0 only sends, and so keeps its link busy.
+ONE_WAY = "nodes=2", "topology=dag", "algorithm=consensus"
 CASES = {
-    "dpsgd, 100 kbit/s": ["nodes=2", "algorithm=dpsgd", "train.steps=20", "link.rate=100kbit"],
-    "dpsgd, 10 Mbit/s": ["nodes=2", "algorithm=dpsgd", "model=mlp", "train.steps=100", "link.rate=10mbit"],
+    "One way, 100 kbit/s": [*ONE_WAY, "train.steps=20", "link.rate=100kbit"],
+    "One way, 10 Mbit/s": [*ONE_WAY, "model=mlp", "train.steps=100", "link.rate=10mbit"],
+    "dpsgd, 2 nodes, 10 Mbit/s": [
+        "nodes=2",
+        "algorithm=dpsgd",
+        "model=mlp",
+        "train.steps=100",
+        "link.rate=10mbit",
+    ],
     "sparq, 8 nodes, 100 kbit/s, 20 ms": [
-        *("nodes=8", "algorithm=sparq", "model=mlp", "train.steps=500"),
-        *("link.rate=100kbit", "link.delay=20ms"),
+        "model=mlp",
+        "train.steps=500",
+        "link={rate: 100kbit, delay: 20ms}",
     ],
 }
 
@@ -34,8 +44,7 @@ def main() -> None:
             )
             seconds, modelled = real.summary["train_seconds"], virtual.summary["train_seconds"]
             kbits = 8 * real.links["bytes_sent"].mean() / seconds / 1000
-            busy = "dpsgd" in name  # only there is the link never idle
-            rate = f"{kbits:,.1f} kbit/s" if busy else ""
+            rate = f"{kbits:,.1f} kbit/s" if name.startswith("One way") else ""
             print(f"| {name} | {rate} | {seconds:.2f} s | {modelled:.2f} s | {modelled / seconds - 1:+.1%} |")
 
 

@@ -56,5 +56,7 @@ def report(
         if tables:
             document.write_tables(folder := page.with_name(f"{page.stem}-tables"))
             typer.echo(f"Tables: {folder}")
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(f"cannot write beside {page}: {error.strerror}; choose another --out") from None
