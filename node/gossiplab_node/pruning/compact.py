@@ -24,6 +24,7 @@ from gossiplab_node.errors import InputError, PeerError
 from gossiplab_node.models import build_model
 from gossiplab_node.pruning import channels, storage
 from gossiplab_node.pruning.masks import prunable_weights
+from gossiplab_node.training.strides import dropping_idle_strides
 
 MAGIC = b"gossiplab model\n"
 SUFFIX = ".compact"
@@ -151,8 +152,8 @@ def assemble(
 ) -> nn.Module:
     if build is None and blueprint.model not in MODELS:
         raise InputError(f"holds a model of your own, {blueprint.model}; give load_model that function too")
-    if blueprint.widths:  # a sample is then traced, through layers that are some hundred times as wide
-        _check_size(256 * math.prod(blueprint.input_shape), most_values)
+    # A sample is traced, through layers that are some hundred times as wide.
+    _check_size(256 * math.prod(blueprint.input_shape), most_values)
     example = torch.zeros(1, *blueprint.input_shape)
     try:
         with torch.random.fork_rng(devices=[]):  # the caller's random stream is left as it was
@@ -162,9 +163,11 @@ def assemble(
                 model = _from_zoo(blueprint, most_values)
         channels.narrow(model, example, blueprint.widths)
         model.load_state_dict(state)
+        with torch.no_grad(), dropping_idle_strides(model):  # as in training, for the same bits
+            model.eval()(example)
     except (RuntimeError, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"does not fit the model {blueprint.model}: {error}") from None
-    return model.eval()
+    return model
 
 
 def _from_zoo(blueprint: Blueprint, most_values: int) -> nn.Module:
