@@ -1,5 +1,6 @@
 """Writes files so that a reader, or a crash, finds the old content or the new and never a part."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -25,6 +26,10 @@ def write_atomically(
     if durable:
         for named in (path, *made):
             _sync(named.parent)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def remove_drafts(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """A run's life on the user's side: its folder, its attempts, and its end."""
 
-import errno
 import itertools
 import shlex
 import shutil
@@ -24,7 +23,7 @@ from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.split import Split
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
-from gossiplab_node.files import remove_drafts, write_atomically
+from gossiplab_node.files import is_disk_full, remove_drafts, write_atomically
 from gossiplab_node.runfolder import RunFolder
 
 RESTARTS = 3
@@ -130,7 +129,7 @@ def carry_out(
             _attempt_until_done(job, runtime, observer, dashboard, cancel or threading.Event())
         except Exception as failure:
             status, error = "failed", str(failure)
-            if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT):
+            if is_disk_full(failure):
                 raise RunError(DISK_FULL.format(folder.path)) from None
             raise
         finally:

@@ -1,12 +1,12 @@
 """What a worker tells its supervisor, through small files in the run folder and its exit status."""
 
-import errno
 from enum import IntEnum
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.files import is_disk_full
 
 # How torch's CPU allocator, CUDA, C++ and the system say it.
 _NO_MEMORY = ("can't allocate memory", "out of memory", "std::bad_alloc", "cannot allocate memory")
@@ -73,7 +73,7 @@ class Failure(BaseModel):
             status, message = Status.BAD_INPUT, str(error)
         elif isinstance(error, RunError):
             message = str(error)
-        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        elif is_disk_full(error):
             status = Status.DISK_FULL
         elif isinstance(error, MemoryError) or any(words in message.lower() for words in _NO_MEMORY):
             message = f"worker {worker} ran out of memory ({message})"

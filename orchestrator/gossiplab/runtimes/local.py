@@ -13,13 +13,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gossiplab.runtimes.runtime import Exit, Job
+from gossiplab.runtimes.runtime import KILLED, Exit, Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.service.plan import Plan
-
-KILLED = 137
 
 
 def usable_cores() -> int:

@@ -7,6 +7,9 @@ from typing import Protocol
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
 
+KILLED = 137
+"""The status of a worker that SIGKILL ended."""
+
 
 @dataclass(frozen=True)
 class Job:

@@ -12,12 +12,11 @@ from gossiplab.runtimes.docker.engine import compose_command, engine, explained,
 from gossiplab.runtimes.docker.host import Host, has_gpu, take_back
 from gossiplab.runtimes.docker.image import ensure_image
 from gossiplab.runtimes.docker.removal import new_stage, remove_project
-from gossiplab.runtimes.runtime import Exit, Job
+from gossiplab.runtimes.runtime import KILLED, Exit, Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import RunError
 
 POLL_SECONDS = 0.5
-_KILLED = 137
 
 
 class DockerRuntime:
@@ -92,7 +91,7 @@ class Containers:
             # What a worker prints before it opens its log, such as a failed import, is only here.
             output = self._client.api.logs(container, tail=200) if state["ExitCode"] else b""
         except docker.errors.APIError:
-            return Exit(_KILLED)  # it has been removed, or is being removed
+            return Exit(KILLED)  # it has been removed, or is being removed
         if output:
             log = self._job.folder.log(worker)
             log.parent.mkdir(exist_ok=True)
