@@ -105,6 +105,21 @@ def test_under_transforms_every_node_sees_all_images_its_own_way(images):
     assert torch.pdist(torch.stack(views).flatten(1), p=float("inf")).min() > 0.01
 
 
+@pytest.mark.parametrize(
+    "inputs", [PIXELS, PIXELS[..., 0], PIXELS.reshape(60, -1) / 7], ids=["rgb", "grey", "floats"]
+)
+def test_a_batch_in_numpy_is_the_same_batch(prepared, inputs):
+    folder = prepared(inputs, np.arange(60))
+    for config in [{}, {"augment": True}, {"partition": "transforms"}][: 1 if inputs.ndim == 2 else 3]:
+        data = dataset(folder, **config)
+        for step in range(5):
+            torch.manual_seed(step)
+            expected = data.batch(1, step, 7)
+            torch.manual_seed(step)
+            found = tuple(map(torch.from_numpy, data.batch_arrays(1, step, 7)))
+            torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_gets_the_same_batches(images):

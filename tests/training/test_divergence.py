@@ -17,7 +17,7 @@ def test_models_that_a_large_consensus_step_has_ruined_fail_the_run(run):
 
 
 def test_a_high_loss_with_a_good_accuracy_is_no_divergence(run):
-    summary = run(SOFTMAX, "algorithm=dpsgd", "train.lr=3000").summary
+    summary = run(SOFTMAX, "algorithm=dpsgd", "train.lr=30000").summary
     assert summary["loss"] > 3 * GUESS
     assert summary["accuracy_mean"] > 0.8
 

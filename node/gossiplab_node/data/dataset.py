@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gossiplab_node.config.data import DataConfig
@@ -53,12 +54,23 @@ class Dataset:
         order. Its last batch is the last `size` samples of that order, so all batches have one size and no
         sample is left out. Augmentation draws from torch's global generator for the device.
         """
-        samples = len(self.split.shards[node])
-        epoch, position = divmod(step, -(-samples // size))
-        end = min((position + 1) * size, samples)
-        indices = self._order(node, epoch)[max(end - size, 0) : end]
-        inputs, labels = self._gather(indices, augment=self._augments)
+        order, span = self._locate(node, step, size)
+        inputs, labels = self._gather(order[span], augment=self._augments)
         return transform(inputs, node) if self._transforms else inputs, labels
+
+    def batch_arrays(self, node: int, step: int, size: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """The same batch in NumPy, whose calls cost less. For a CPU only."""
+        if self._augments or self._transforms:
+            images, classes = self.batch(node, step, size)
+            return images.numpy(), classes.numpy()
+        order, span = self._locate(node, step, size)
+        indices = order.numpy()[span]
+        stored, labels, *affine = self._arrays
+        inputs = stored.take(indices, 0).astype(np.float32, copy=False)
+        if affine:
+            inputs *= affine[0]
+            inputs += affine[1]
+        return inputs.transpose(0, 3, 1, 2) if self._has_images else inputs, labels.take(indices)
 
     def evaluation(self, part: Part, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`part` in batches, neither augmented nor transformed. The caller must not write to them.
@@ -82,13 +94,17 @@ class Dataset:
             return len(self._ready[part][1])
         return len(self._train_sample if part == "train" else self._validation)
 
-    def _order(self, node: int, epoch: int) -> Tensor:
+    def _locate(self, node: int, step: int, size: int) -> tuple[Tensor, slice]:
+        """The order of the current pass over the shard, and the batch's place in it."""
+        samples = len(self.split.shards[node])
+        epoch, position = divmod(step, -(-samples // size))
+        end = min((position + 1) * size, samples)
         known = self._orders.get(node)
         if known is None or known[0] != epoch:
             random = np.random.default_rng(derive_seed(self._seed, "batches", node, epoch))
             order = torch.from_numpy(random.permutation(self.split.shards[node]))
             known = self._orders[node] = epoch, order.to(self._device, non_blocking=True)
-        return known[1]
+        return known[1], slice(max(end - size, 0), end)
 
     def _gather(self, indices: Tensor, augment: bool = False) -> tuple[Tensor, Tensor]:
         inputs = self._inputs.index_select(0, indices)
@@ -101,6 +117,12 @@ class Dataset:
 
     def _as_model_input(self, stored: Tensor) -> Tensor:
         return stored.permute(0, 3, 1, 2) if self._has_images else stored
+
+    @cached_property
+    def _arrays(self) -> list[NDArray[Any]]:
+        """With one channel, the scale and shift are plain numbers, which NumPy applies faster."""
+        affine = [term.flatten()[0] if self.input_shape[0] == 1 else term for term in self._affine]
+        return [tensor.numpy() for tensor in (self._inputs, self._labels, *affine)]
 
     @cached_property
     def _validation(self) -> Tensor:

@@ -18,6 +18,7 @@ from gossiplab_node.service.node import Node
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.topology import build_graph
 from gossiplab_node.training.checkpoint import is_intact, load_state, save_state
+from gossiplab_node.training.evaluation import evaluate_each
 from gossiplab_node.training.hardware import claim_device, describe
 from gossiplab_node.training.task import Task
 from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
@@ -103,14 +104,13 @@ class Host:
         if self._plan.experiment.train.eval_average:
             mean = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
         reply = Reply()
-        for node in self.nodes:
+        most = self.task.eval_samples(self.nodes[0].tally.step)
+        evaluations = evaluate_each([node.learner.model.module for node in self.nodes], self.task, most)
+        for node, evaluation in zip(self.nodes, evaluations, strict=True):
             sketch = node.learner.model.weights[self._sketched].cpu().numpy().tobytes()
-            reply.nodes.append(NodeReport(node=node.id, figures=node.evaluate(), sketch=sketch))
+            reply.nodes.append(NodeReport(node=node.id, figures=node.report(evaluation), sketch=sketch))
         if mean is not None:
-            last = self.nodes[-1]
-            reply.average.update(
-                averaging.evaluate_mean(mean, last.learner, self.task.eval_samples(last.tally.step))
-            )
+            reply.average.update(averaging.evaluate_mean(mean, self.nodes[-1].learner, most))
         return reply
 
     def note(self, order: Order) -> None:

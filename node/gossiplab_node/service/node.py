@@ -11,7 +11,6 @@ from gossiplab_node.service.peers import LinkedPeers
 from gossiplab_node.service.tally import Tally
 from gossiplab_node.topology.outage import NO_OUTAGE, Outage
 from gossiplab_node.training.divergence import check_convergence, divergence_error
-from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.learner import Learner
 from gossiplab_node.training.task import Task
 from gossiplab_node.transport.shaping import Shaper
@@ -77,11 +76,10 @@ class Node:
             raise divergence_error(self.learner, step + 1, "its weights are not finite") from None
         self._peers.end_round()
 
-    def evaluate(self) -> dict[str, float]:
+    def report(self, evaluation: dict[str, float]) -> dict[str, float]:
         """The node's row of metrics.csv."""
         tally = self.tally
-        figures = evaluate(self.learner.model.module, self._task, self._task.eval_samples(tally.step))
-        figures["loss"] = self.learner.mean_loss
+        figures = evaluation | {"loss": self.learner.mean_loss}
         tally.latest = tally.latest | figures  # a new dict, since other threads read it
         self.learner.close_loss_window()
         counters = (

@@ -1,11 +1,13 @@
 """One node's model, and its local steps on its own shard."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from gossiplab_node.training import softmax
 from gossiplab_node.training.flat import FlatModel
 from gossiplab_node.training.hardware import uses_bf16
 from gossiplab_node.training.optimizers import build_optimizer
@@ -17,6 +19,8 @@ class Learner:
         self.node, self.task = node, task
         self.model = FlatModel(module, task.device)
         self.bf16 = uses_bf16(task.config, module, task.device)
+        written_out = softmax.applies_to(task) and not self.bf16
+        self._closed_form = softmax.SoftmaxGradient(*self.model.parameters) if written_out else None
         self._optimizer = build_optimizer(self.model.parameters, task.config)
         self._loss_sum = torch.zeros((), device=task.device)  # stays on the device: no step waits for it
         self._loss_count, self._loss_window_open = 0, True
@@ -28,15 +32,21 @@ class Learner:
             self._loss_count, self._loss_window_open = 0, True
         for step in steps:
             task.reseed("step", self.node, step)
-            inputs, labels = task.dataset.batch(self.node, step, task.config.batch_size)
-            with torch.autocast(task.device.type, torch.bfloat16) if self.bf16 else nullcontext():
-                loss = task.loss(model.module(inputs), labels)
             # Gradients live for one step, so a worker holds one set however many nodes it hosts.
-            gradients = torch.autograd.grad(loss, model.parameters, allow_unused=True)
+            loss, gradients = self._gradients(step)
             self._optimizer.step(gradients, lr_factor * task.lr(step))
-            self._loss_sum += loss.detach()
+            self._loss_sum.add_(loss)
         self._loss_count += len(steps)
         model.reclaim_buffers()
+
+    def _gradients(self, step: int) -> tuple[Tensor | float, Sequence[Tensor | None]]:
+        task, model = self.task, self.model
+        if self._closed_form:
+            return self._closed_form(*task.dataset.batch_arrays(self.node, step, task.config.batch_size))
+        inputs, labels = task.dataset.batch(self.node, step, task.config.batch_size)
+        with torch.autocast(task.device.type, torch.bfloat16) if self.bf16 else nullcontext():
+            loss = task.loss(model.module(inputs), labels)
+        return loss.detach(), torch.autograd.grad(loss, model.parameters, allow_unused=True)
 
     @property
     def mean_loss(self) -> float:
