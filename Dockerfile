@@ -16,6 +16,8 @@ RUN { [ -d /opt/libraries/torch ] \
     && python3 -c "import grpc, grpc_health.v1.health, networkx, prometheus_client, psutil, pydantic.main, \
 safetensors.torch, scipy.sparse.linalg, torch._dynamo, torch_pruning, torchvision" \
     && find /tmp -mindepth 1 -delete
+# A user's code is mounted at its own path, which may be under /root.
+RUN chmod a+x /root
 
 FROM libraries
 USER 65534:65534
