@@ -14,7 +14,7 @@ FLOWER := .venv/flower
 ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
 	--runtime $(RUNTIME) $(if $(OUT),--out "$(OUT)") --dashboard
 
-.PHONY: up down sweep test lint bench install offline-images proto
+.PHONY: up down sweep test test-kubernetes lint bench install offline-images proto
 
 up: install
 	@$(BIN)/gossiplab run "$(or $(CONFIG),quickstart)" $(ARGUMENTS)
@@ -27,6 +27,10 @@ down: install
 
 test: install
 	$(BIN)/pytest
+
+test-kubernetes: install
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && trap 'exit 130' INT TERM && \
+		tests/cluster/cluster.sh "$$scratch" $(BIN)/pytest tests/cluster
 
 lint: install $(PROTOC)/installed
 	$(BIN)/ruff check

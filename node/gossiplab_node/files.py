@@ -2,11 +2,15 @@
 
 import errno
 import os
+from collections.abc import Iterator
 from pathlib import Path
+
+DRAFT = ".*.????????.draft"
+"""Matches a file that is being written."""
 
 
 def write_atomically(
-    path: Path, content: bytes | str, *, durable: bool = False, mode: int | None = None
+    path: Path, content: bytes | str | Iterator[bytes], *, durable: bool = False, mode: int | None = None
 ) -> None:
     """With `durable`, the content is on the disk when this returns, and so survives a power cut."""
     made = [folder for folder in path.parents if not folder.exists()] if durable else []
@@ -14,7 +18,10 @@ def write_atomically(
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            if isinstance(content, Iterator):
+                file.writelines(content)
+            else:
+                file.write(content.encode() if isinstance(content, str) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -34,7 +41,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 def remove_drafts(folder: Path) -> None:
     """Clears what killed writers left in or under a folder that nothing is writing now."""
-    for draft in folder.rglob(".*.????????.draft"):
+    for draft in folder.rglob(DRAFT):
         draft.unlink(missing_ok=True)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
+from gossiplab_node.names import worker_name
 
 FORMAT = 1
 
@@ -61,11 +62,11 @@ class RunFolder:
         return self.checkpoint(step) / f"node-{node}.safetensors"
 
     def log(self, worker: int) -> Path:
-        return self.path / "logs" / f"worker-{worker}.log"
+        return self.path / "logs" / f"{worker_name(worker)}.log"
 
     def final_metrics(self, worker: int) -> Path:
         """The worker's Prometheus metrics as they stood when it finished."""
-        return self.live / f"worker-{worker}.prom"
+        return self.live / f"{worker_name(worker)}.prom"
 
     def read_summary(self) -> dict[str, Any]:
         try:

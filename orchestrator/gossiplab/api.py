@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 from gossiplab.display import Display
 from gossiplab.launch import start_run
 from gossiplab.loading import Config, Overrides
+from gossiplab.means import Means
 from gossiplab.paths import Folder
-from gossiplab.sweeps.launch import Means, start_sweep
+from gossiplab.runtimes.kubernetes.cluster import Cluster
+from gossiplab.sweeps.launch import start_sweep
 from gossiplab_node.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,15 +24,23 @@ def run(
     out: Folder | None = None,
     dashboard: bool = False,
     quiet: bool = False,
+    image: str | None = None,
+    namespace: str | None = None,
+    claim: str | None = None,
+    resources: str | None = None,
+    wait: float | None = None,
 ) -> "Results":
     """Runs one experiment into a new folder, as `gossiplab run` does.
 
     `config` is a path, the name of a shipped file, or such a file's content as a dict. `overrides` is like
     `{"train.steps": 100}` or `["train.steps=100"]`. Raises InputError for bad input, and RunError for a failure.
+    `image` and the arguments after it are for Kubernetes.
     """
     _require_counts(workers=workers)
+    cluster = Cluster(image, namespace, claim, resources, wait)
+    means = Means(runtime, workers, None, dashboard, cluster, keep_runtime=True)
     with Display(quiet) as display:
-        folder = start_run(config, overrides, runtime, workers, out, dashboard, display, keep_runtime=True)
+        folder = start_run(config, overrides, out, means, display)
         display.notify(f"Results: {folder.path}")
     return load(folder.path)
 
@@ -45,6 +55,11 @@ def sweep(
     out: Folder | None = None,
     dashboard: bool = False,
     quiet: bool = False,
+    image: str | None = None,
+    namespace: str | None = None,
+    claim: str | None = None,
+    resources: str | None = None,
+    wait: float | None = None,
 ) -> "Results":
     """Runs the points that `out` does not hold finished, as `gossiplab sweep` does.
 
@@ -52,7 +67,8 @@ def sweep(
     RunError is raised at the end; `load` then reads those that finished.
     """
     _require_counts(workers=workers, jobs=jobs)
-    means = Means(runtime, workers, jobs, dashboard, keep_runtime=True)
+    cluster = Cluster(image, namespace, claim, resources, wait)
+    means = Means(runtime, workers, jobs, dashboard, cluster, keep_runtime=True)
     with Display(quiet) as display:
         folder = start_sweep(config, overrides, out, means, display)
         display.notify(f"Results: {folder.path}")

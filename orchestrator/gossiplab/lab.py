@@ -13,6 +13,7 @@ from gossiplab.dashboard import Dashboard
 from gossiplab.registry import registered
 from gossiplab.runs import Observer, carry_out
 from gossiplab.runtimes import open_runtime
+from gossiplab.runtimes.kubernetes.cluster import NO_CLUSTER, Cluster
 from gossiplab.runtimes.runtime import Job, Runtime
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
@@ -22,6 +23,7 @@ from gossiplab_node.runfolder import RunFolder
 class Lab:
     runtime: Runtime
     dashboard: Dashboard | None
+    cluster: Cluster = NO_CLUSTER
 
     def run(
         self,
@@ -35,10 +37,10 @@ class Lab:
         """Runs, or goes on with, the folder's experiment. Several threads may do so at once."""
         workers = min(experiment.nodes, workers or self.runtime.default_workers(experiment))
         name = f"{folder.path.name}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:4]}"
+        self.cluster.require_checkpoints(folder)
         (folder.path / "report.html").unlink(missing_ok=True)  # it would go on telling of an unfinished run
-        carry_out(
-            Job(experiment, name, folder, data, workers), self.runtime, observer, self.dashboard, cancel
-        )
+        job = Job(experiment, name, folder, data, workers, cancel or threading.Event())
+        carry_out(job, self.runtime, observer, self.dashboard)
 
 
 _idle: dict[object, Runtime] = {}
@@ -46,11 +48,12 @@ _idle: dict[object, Runtime] = {}
 
 
 @contextmanager
-def _kept(name: str, notify: Callable[[str], object]) -> Iterator[Runtime]:
+def _kept(name: str, notify: Callable[[str], object], cluster: Cluster) -> Iterator[Runtime]:
     """Leaves a local runtime open, with torch imported, for as long as a new one would be no different."""
     # pytest changes that one variable for each test of a user's suite.
-    key = name, Path.cwd(), frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
-    runtime = _idle.pop(key, None) or open_runtime(name, notify)
+    variables = frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
+    key = name, cluster, Path.cwd(), variables
+    runtime = _idle.pop(key, None) or open_runtime(name, notify, cluster)
     try:
         yield runtime
     finally:
@@ -72,13 +75,25 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def open_lab(
-    runtime: str, start_dashboard: bool, notify: Callable[[str], object], *, keep_runtime: bool = False
+    runtime: str,
+    start_dashboard: bool,
+    notify: Callable[[str], object],
+    cluster: Cluster = NO_CLUSTER,
+    *,
+    keep_runtime: bool = False,
 ) -> Iterator[Lab]:
     """A dashboard that is up already is always used. One started here stays up, except after Ctrl-C."""
     with (
         registered(),
-        _kept(runtime, notify) if keep_runtime else closing(open_runtime(runtime, notify)) as opened,
+        _kept(runtime, notify, cluster)
+        if keep_runtime
+        else closing(open_runtime(runtime, notify, cluster)) as opened,
     ):
+        if opened.name == "kubernetes":
+            if start_dashboard:
+                notify("No dashboard: the pods are annotated for the cluster's own Prometheus.")
+            yield Lab(opened, None, cluster)
+            return
         docker = opened.name == "docker"
         dashboard = Dashboard.start(docker) if start_dashboard else Dashboard.find(docker)
         try:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from gossiplab.lab import Lab, open_lab
+from gossiplab.lab import Lab
 from gossiplab.loading import Config, Overrides, load_experiment
+from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
 from gossiplab.runs import Observer, create_run, fresh_folder, prepare, require_empty, stored_experiment
 from gossiplab_node.config.experiment import Experiment
@@ -16,15 +17,7 @@ from gossiplab_node.runfolder import RunFolder
 
 
 def start_run(
-    config: Config,
-    overrides: Overrides,
-    runtime: str,
-    workers: int | None,
-    out: Folder | None,
-    dashboard: bool,
-    observer: Observer,
-    *,
-    keep_runtime: bool = False,
+    config: Config, overrides: Overrides, out: Folder | None, means: Means, observer: Observer
 ) -> RunFolder:
     loaded = load_experiment(config, overrides)
     place = destination(out or "runs")
@@ -32,22 +25,20 @@ def start_run(
         require_empty(place)
     for notice in loaded.notices:
         observer.notify(f"Note: {notice}")
-    with open_lab(runtime, dashboard, observer.notify, keep_runtime=keep_runtime) as lab:
+    with means.lab(observer.notify) as lab:
         data = prepare(loaded.experiment)
         folder = create_run(loaded.experiment, place if out else fresh_folder(loaded.name))
-        _finish(lab, loaded.experiment, data, folder, workers, observer)
+        _finish(lab, loaded.experiment, data, folder, means.workers, observer)
     leave_report(folder.path, observer.notify)
     return folder
 
 
-def resume_run(
-    path: Path, runtime: str | None, workers: int | None, dashboard: bool, observer: Observer
-) -> RunFolder:
+def resume_run(path: Path, means: Means, observer: Observer) -> RunFolder:
     folder = RunFolder(path.resolve())
     if (summary := folder.read_summary())["status"] != "finished":
-        experiment = stored_experiment(folder)
-        with open_lab(runtime or summary.get("runtime", "auto"), dashboard, observer.notify) as lab:
-            _finish(lab, experiment, prepare(experiment), folder, workers, observer)
+        experiment, means = stored_experiment(folder), means.over(summary)
+        with means.lab(observer.notify) as lab:
+            _finish(lab, experiment, prepare(experiment), folder, means.workers, observer)
     if not (folder.path / "report.html").exists():
         leave_report(folder.path, observer.notify)
     return folder

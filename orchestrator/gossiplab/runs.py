@@ -3,7 +3,6 @@
 import itertools
 import shlex
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -111,13 +110,7 @@ def stored_experiment(folder: RunFolder) -> Experiment:
     return experiment
 
 
-def carry_out(
-    job: Job,
-    runtime: Runtime,
-    observer: Observer,
-    dashboard: Dashboard | None = None,
-    cancel: threading.Event | None = None,
-) -> None:
+def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None = None) -> None:
     """Runs the job to its end, from its last checkpoint if it has one. summary.json tells how that went."""
     folder, start = job.folder, time.monotonic()
     with locked(folder.path):
@@ -126,7 +119,7 @@ def carry_out(
         status, error = "interrupted", None
         try:
             folder.update_summary(status=status, runtime=runtime.name, workers=job.workers, error=None)
-            _attempt_until_done(job, runtime, observer, dashboard, cancel or threading.Event())
+            _attempt_until_done(job, runtime, observer, dashboard)
         except Exception as failure:
             status, error = "failed", str(failure)
             if is_disk_full(failure):
@@ -144,14 +137,12 @@ def carry_out(
                 )
 
 
-def _attempt_until_done(
-    job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None, cancel: threading.Event
-) -> None:
+def _attempt_until_done(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:
     failures = 0
     while True:
         saved = _saved_work(job.folder)
         try:
-            return _attempt(job, runtime, observer, dashboard, cancel)
+            return _attempt(job, runtime, observer, dashboard)
         except WorkerLostError as lost:
             if (summary := job.folder.read_summary())["status"] == "finished":
                 return None
@@ -167,9 +158,7 @@ def _saved_work(folder: RunFolder) -> set[Path]:
     return {*folder.checkpoints.glob("*/manifest.json"), *folder.path.glob("pruning/*/rows.json")}
 
 
-def _attempt(
-    job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None, cancel: threading.Event
-) -> None:
+def _attempt(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:
     shutil.rmtree(job.folder.live, ignore_errors=True)
     job.folder.live.mkdir(exist_ok=True)
     remove_drafts(job.folder.path)
@@ -188,7 +177,7 @@ def _attempt(
             observer.progress(progress)
 
     try:
-        supervise(job, workers, report, cancel)
+        supervise(job, workers, report)
         cells.tell()
     finally:
         try:

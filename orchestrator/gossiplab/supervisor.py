@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,9 +29,7 @@ class Progress:
     metrics_ports: Mapping[int, int]
 
 
-def supervise(
-    job: Job, workers: Workers, report: Callable[[Progress], object], cancel: threading.Event
-) -> None:
+def supervise(job: Job, workers: Workers, report: Callable[[Progress], object]) -> None:
     """Returns when the run has finished. Raises WorkerLostError if it is worth starting again."""
     folder = job.folder
     plan = Plan.model_validate_json(folder.plan.read_bytes())
@@ -44,7 +41,7 @@ def supervise(
         # Whatever the umask: root's containers run as another user. The folder keeps everyone else out.
         write_atomically(folder.lease, " ".join(Lease(holder, str(renewal))), mode=0o644)
         for _ in range(POLLS_A_ROUND):
-            if cancel.wait(POLL):
+            if job.cancel.wait(POLL):
                 raise KeyboardInterrupt
             if exits := workers.exits():
                 if folder.read_summary()["status"] == "finished":

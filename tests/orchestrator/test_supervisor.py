@@ -43,9 +43,9 @@ def supervise(folder, beats=lambda round: {}, exits=None, rounds=3 * PATIENCE_RO
         return False
 
     cancel.wait = wait
-    job = Job(Experiment(), "run", folder, Path(), workers=2)
+    job = Job(Experiment(), "run", folder, Path(), workers=2, cancel=cancel)
     try:
-        supervisor.supervise(job, SimpleNamespace(exits=lambda: exits or {}), reports.append, cancel)
+        supervisor.supervise(job, SimpleNamespace(exits=lambda: exits or {}), reports.append)
     except KeyboardInterrupt:
         return reports
     return "finished"

@@ -19,6 +19,7 @@ from gossiplab_node.service.control import Baton
 from gossiplab_node.service.host import Host
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.service.records import Records, disagreement, final_figures
+from gossiplab_node.store.courier import Courier
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,8 @@ CHECKPOINT_SHARE = 0.02
 
 
 class Conductor:
-    def __init__(self, plan: Plan, order: Baton, host: Host) -> None:
-        self._plan, self._order, self._host = plan, order, host
+    def __init__(self, plan: Plan, order: Baton, host: Host, courier: Courier | None) -> None:
+        self._plan, self._order, self._host, self._courier = plan, order, host, courier
         self._config = plan.experiment
         self._folder = RunFolder(plan.folder)
         self._records = Records(self._folder)
@@ -49,6 +50,12 @@ class Conductor:
         await asyncio.to_thread(
             self._folder.update_summary, status="finished", seconds=time.monotonic() - start
         )
+        await self._hand_in()
+
+    async def _hand_in(self) -> None:
+        if self._courier:
+            await asyncio.to_thread(self._courier.hand_in)
+            await asyncio.to_thread(self._courier.clear_checkpoints)
 
     async def _run_training(self, facts: dict[str, Any]) -> None:
         steps, stride = facts["steps"], 10
@@ -74,6 +81,7 @@ class Conductor:
             self._records.write_links, [node for reply in replies for node in reply.nodes]
         )
         await asyncio.to_thread(self._conclude, figures | facts)
+        await self._hand_in()
 
     async def _run_study(self) -> None:
         """Workers time their nodes in turn, while all others are idle."""
@@ -85,7 +93,11 @@ class Conductor:
             rows: list[dict[str, float]] = [{"node": node} for node in range(self._config.nodes)]
             for report in (report for reply in replies for report in reply.nodes):
                 rows[report.node].update(report.figures)
+            if self._courier:  # the book counts a cell as finished only if it sees the cell's models
+                models = [book.model(cell, node) for node in book.saved_nodes(cell)]
+                await asyncio.to_thread(self._courier.fetch, [path for path in models if not path.exists()])
             await asyncio.to_thread(book.record, cell, rows)
+            await self._hand_in()
             log.info("cell %s is finished", cell.name)
         await asyncio.to_thread(book.write_table)
 
@@ -151,6 +163,7 @@ class Conductor:
             checksums=dict(sorted(item for reply in replies for item in reply.checksums.items())),
         )
         await asyncio.to_thread(checkpoints.commit, self._folder, manifest, keep=self._saved_step)
+        await self._hand_in()
         self._saved_step, cost = self._step, time.monotonic() - start
         self._checkpoint_seconds += cost
         self._plan_checkpoint(cost)

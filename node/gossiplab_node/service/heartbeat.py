@@ -25,7 +25,7 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host, rest: Callable[[],
         with suppress(FileNotFoundError):
             lease = Lease(*folder.lease.read_text().split())
         unchanged = unchanged + 1 if lease.holder and lease == previous else 0
-        if unchanged * INTERVAL > 3 * plan.patience or previous.holder not in ("", lease.holder):
+        if unchanged * INTERVAL > plan.abandonment or previous.holder not in ("", lease.holder):
             return
         tallies = [node.tally for node in host.nodes]
         evaluated = [tally.latest for tally in tallies if "accuracy" in tally.latest]

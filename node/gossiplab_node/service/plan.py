@@ -11,10 +11,10 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 
 
-def default_patience(workers: int) -> float:
+def default_patience(workers: int, least: float = 10) -> float:
     """Workers that crowd a core are all slow to answer."""
     if not (given := os.environ.get("GOSSIPLAB_PATIENCE")):
-        return 10 * max(1, workers / (4 * (os.cpu_count() or 1)))
+        return least * max(1, workers / (4 * (os.cpu_count() or 1)))
     with suppress(ValueError):
         if 1 <= float(given) < math.inf:
             return float(given)
@@ -39,6 +39,10 @@ class Plan(BaseModel, frozen=True):
     """Each worker's gRPC address: `unix:PATH`, or `HOST:PORT`, on which it listens with mutual TLS."""
     certificates: Path | None = None
     """For TCP: the folder in which worker i finds `ca.pem`, `worker-i.pem` and `worker-i.key`."""
+    listen: str | None = None
+    """The address on which workers listen, where a worker's own name may not resolve yet."""
+    store: str | None = None
+    """The address of the `gossiplab_node.store`, if each worker has a disk of its own."""
     metrics_host: str = "127.0.0.1"
     metrics_port: int = 0
     """0 takes a free port, which the worker gives in its heartbeat."""
@@ -49,6 +53,11 @@ class Plan(BaseModel, frozen=True):
     def start_up_patience(self) -> float:
         """Many workers may import torch at once, on few cores."""
         return 30 * self.patience + 5 * self.workers
+
+    @property
+    def abandonment(self) -> float:
+        """Seconds without the orchestrator, or the store, after which a worker leaves."""
+        return 3 * self.patience
 
     @property
     def workers(self) -> int:

@@ -29,6 +29,7 @@ from gossiplab_node.service.host import Host
 from gossiplab_node.service.liveness import watch_peers
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.service.signals import Failure, Rest, Status
+from gossiplab_node.store.courier import Courier
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.node_pb2 import Order, Reply
 from gossiplab_node.transport.switchboard import Switchboard, Threads
@@ -56,6 +57,7 @@ class Worker:
         self._dismissed = asyncio.Event()
         self._failing = threading.Lock()
         self._selector, self._order = _Selector(), 0
+        self._courier = Courier(plan, index) if plan.store else None
 
     def run(self) -> NoReturn:
         self._guarded(self._compute)
@@ -63,7 +65,9 @@ class Worker:
     def _compute(self) -> None:
         plan, index = self._plan, self._index
         self._threads = Threads(*map(asyncio.SelectorEventLoop, (self._selector, _Selector())))
-        self._connections = Connections(index, plan.addresses, plan.certificates)
+        addresses = [*plan.addresses]
+        addresses[index] = plan.listen or addresses[index]
+        self._connections = Connections(index, addresses, plan.certificates)
         self._links = Switchboard(
             index, plan.worker_of, self._connections, self._threads, 2 * plan.patience, self._fail
         )
@@ -102,7 +106,9 @@ class Worker:
         )
         baton = Baton(self._perform, self._connections, self._plan.workers)
         work = asyncio.create_task(
-            self._dismissed.wait() if self._index else Conductor(self._plan, baton, self._host).run()
+            self._dismissed.wait()
+            if self._index
+            else Conductor(self._plan, baton, self._host, self._courier).run()
         )
         for done in (await asyncio.wait([watch, work], return_when=asyncio.FIRST_COMPLETED))[0]:
             done.result()
@@ -123,6 +129,10 @@ class Worker:
             self._host.note(order)
             work = asyncio.run_coroutine_threadsafe(getattr(self._host, name)(order), self._threads.compute)
             reply: Reply = await asyncio.wrap_future(work)
+            if self._courier and self._index and name != "train":  # worker 0 hands in as the conductor
+                await asyncio.to_thread(self._courier.hand_in)
+                if name == "checkpoint":
+                    await asyncio.to_thread(self._courier.clear_checkpoints)
         except Exception as error:
             self._fail(error)
         return reply

@@ -10,6 +10,8 @@ from typing import Any
 
 import grpc
 
+from gossiplab_node.names import key_files, worker_name
+
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two servers could silently share a port
     ("grpc.enable_http_proxy", 0),  # or http_proxy would divert even loopback
@@ -35,18 +37,13 @@ REFUSALS = (
 """Answers that a second try would get too. A dropped connection goes by several other codes."""
 
 
-def worker_name(worker: int) -> str:
-    return f"worker-{worker}"
-
-
 class Connections:
     def __init__(self, worker: int, addresses: Sequence[str], certificates: Path | None) -> None:
         self._worker, self._addresses = worker, addresses
         self._channels: dict[tuple[int, str], Any] = {}
         self._tls = None
         if certificates is not None:
-            files = ("ca.pem", f"{worker_name(worker)}.key", f"{worker_name(worker)}.pem")
-            self._tls = [(certificates / name).read_bytes() for name in files]
+            self._tls = [(certificates / name).read_bytes() for name in key_files(worker_name(worker))]
         elif not all(address.startswith("unix:") for address in addresses):
             raise ValueError("workers that talk over TCP need certificates")
 

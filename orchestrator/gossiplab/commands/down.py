@@ -4,11 +4,12 @@ import typer
 
 
 def down() -> None:
-    """Stop your runs and your dashboard, and remove their containers. Results and checkpoints stay."""
+    """Stop your runs and your dashboard, and remove their containers and pods. Results and checkpoints stay."""
     from gossiplab.dashboard import stop_dashboards
     from gossiplab.registry import interrupt_all
     from gossiplab.runtimes.docker.engine import engine
     from gossiplab.runtimes.docker.removal import remove_all
+    from gossiplab.runtimes.kubernetes.removal import remove_noted
     from gossiplab_node.errors import RunError
 
     if commands := interrupt_all():
@@ -21,4 +22,6 @@ def down() -> None:
         pass  # no engine, and so no containers
     else:
         remove_all()
+    if troubles := list(remove_noted()):
+        raise RunError("\n".join(troubles))
     typer.echo("Nothing of gossiplab's is running.")

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,11 +13,13 @@ import typer
 from gossiplab.commands import options
 
 if TYPE_CHECKING:
+    from gossiplab.runtimes.kubernetes.cluster import Cluster
     from gossiplab.runtimes.runtime import Job
 
 
 class Target(StrEnum):
     docker = "docker"
+    kubernetes = "kubernetes"
 
 
 def render(
@@ -26,15 +29,20 @@ def render(
     runtime: Annotated[Target, typer.Option(help="What the files are for.")] = Target.docker,
     workers: Annotated[int | None, typer.Option(min=1, help="By default, one for each node.")] = None,
     image: Annotated[
-        str | None, typer.Option(help="The workers' image. By default it is built here.")
+        str | None, typer.Option(help="The workers' image. For Docker, it is by default built here.")
     ] = None,
+    namespace: options.Namespace = None,
+    claim: options.Claim = None,
+    resources: options.Resources = None,
 ) -> None:
-    """Write the files that run an experiment without gossiplab, such as a compose project."""
+    """Write the files that run an experiment without gossiplab: a compose project, or manifests."""
     from gossiplab.loading import load_experiment
     from gossiplab.paths import destination
     from gossiplab.runs import create_run, prepare, require_empty
+    from gossiplab.runtimes.kubernetes.cluster import Cluster
     from gossiplab.runtimes.runtime import Job
 
+    cluster = Cluster(image, namespace, claim, resources)
     loaded = load_experiment(config, overrides or ())
     experiment = loaded.experiment
     require_empty(out := destination(out))
@@ -45,7 +53,7 @@ def render(
     folder = create_run(experiment, out / "run")
     job = Job(experiment, loaded.name, folder, data, min(experiment.nodes, workers or experiment.nodes))
     try:
-        start = _RENDERERS[runtime](job, out, image)
+        start = _RENDERERS[runtime](job, out, cluster)
     except BaseException:
         for part in filter(Path.is_dir, out.iterdir()):  # so that the same command can be tried again
             shutil.rmtree(part)
@@ -53,11 +61,21 @@ def render(
     typer.echo(f"Start it with: cd {shlex.quote(str(out))} && {start}\nResults will be in {out / 'run'}")
 
 
-def _render_compose(job: "Job", out: Path, image: str | None) -> str:
+def _render_compose(job: "Job", out: Path, cluster: "Cluster") -> str:
     from gossiplab.runtimes.docker.render import render_project
 
-    return render_project(job, out, image)
+    replace(cluster, image=None).require_none()
+    return render_project(job, out, cluster.image)
+
+
+def _render_manifests(job: "Job", out: Path, cluster: "Cluster") -> str:
+    from gossiplab.runtimes.kubernetes.render import render_manifests
+
+    return render_manifests(job, out, cluster)
 
 
 # Each writes its files for a job to a folder, and returns the command that starts them from there.
-_RENDERERS: dict[Target, Callable[["Job", Path, str | None], str]] = {Target.docker: _render_compose}
+_RENDERERS: dict[Target, Callable[["Job", Path, "Cluster"], str]] = {
+    Target.docker: _render_compose,
+    Target.kubernetes: _render_manifests,
+}

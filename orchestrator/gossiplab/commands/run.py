@@ -15,13 +15,21 @@ def run(
     workers: options.Workers = None,
     out: options.Out = None,
     dashboard: options.Dashboard = False,
+    image: options.Image = None,
+    namespace: options.Namespace = None,
+    claim: options.Claim = None,
+    resources: options.Resources = None,
+    wait: options.Wait = None,
 ) -> None:
     """Run one experiment."""
     from gossiplab.display import Display
     from gossiplab.launch import start_run
+    from gossiplab.means import Means
+    from gossiplab.runtimes.kubernetes.cluster import Cluster
 
+    means = Means(runtime, workers, None, dashboard, Cluster(image, namespace, claim, resources, wait))
     with Display() as display:
-        folder = start_run(config, overrides or (), runtime, workers, out, dashboard, display)
+        folder = start_run(config, overrides or (), out, means, display)
     _print_summary(folder.path)
 
 
@@ -31,19 +39,29 @@ def resume(
     workers: options.Workers = None,
     jobs: options.Jobs = None,
     dashboard: options.Dashboard = False,
+    image: options.Image = None,
+    namespace: options.Namespace = None,
+    claim: options.Claim = None,
+    resources: options.Resources = None,
+    wait: options.Wait = None,
 ) -> None:
     """Go on with a run or a sweep where it stopped; by default on the runtime that it had."""
     from gossiplab.display import Display
     from gossiplab.launch import resume_run
+    from gossiplab.means import Means
+    from gossiplab.runtimes.kubernetes.cluster import Cluster
     from gossiplab.sweeps.folder import SweepFolder
-    from gossiplab.sweeps.launch import Means, resume_sweep
+    from gossiplab.sweeps.launch import resume_sweep
 
+    means = Means(
+        runtime or None, workers, jobs, dashboard, Cluster(image, namespace, claim, resources, wait)
+    )
     with Display() as display:
         if SweepFolder(folder).index.exists():
-            sweep = resume_sweep(folder, Means(runtime or None, workers, jobs, dashboard), display)
+            sweep = resume_sweep(folder, means, display)
             display.notify(f"Results: {sweep.path}")
             return
-        resume_run(folder, runtime or None, workers, dashboard, display)
+        resume_run(folder, means, display)
     _print_summary(folder)
 
 

@@ -22,12 +22,19 @@ def sweep(
     ] = None,
     dashboard: options.Dashboard = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the runs; start none.")] = False,
+    image: options.Image = None,
+    namespace: options.Namespace = None,
+    claim: options.Claim = None,
+    resources: options.Resources = None,
+    wait: options.Wait = None,
 ) -> None:
     """Run every point of a sweep that has not been finished yet."""
     from gossiplab.display import Display
-    from gossiplab.sweeps.launch import Means, count_states, plan_sweep, start_sweep
+    from gossiplab.means import Means
+    from gossiplab.runtimes.kubernetes.cluster import Cluster
+    from gossiplab.sweeps.launch import count_states, plan_sweep, start_sweep
 
-    means = Means(runtime, workers, jobs, dashboard)
+    means = Means(runtime, workers, jobs, dashboard, Cluster(image, namespace, claim, resources, wait))
     with Display() as display:
         if dry_run:
             for place in (places := plan_sweep(config, overrides or (), out, display)):

@@ -26,6 +26,7 @@ from gossiplab.runtimes.docker.engine import (
 )
 from gossiplab.shipped import SHIPPED
 from gossiplab_node.errors import RunError
+from gossiplab_node.names import worker_name
 
 OFFLINE_PROMETHEUS = "gossiplab-prometheus:offline"
 OFFICIAL_PROMETHEUS = "prom/prometheus:v3.5.0"
@@ -87,7 +88,7 @@ class ComposeStack:
         return {
             worker: f"{host}:{port}"
             for worker, port in ports.items()
-            if (host := hosts.get(f"worker-{worker}"))
+            if (host := hosts.get(worker_name(worker)))
         }
 
     def detach(self, record: Record, network: str | None) -> None:

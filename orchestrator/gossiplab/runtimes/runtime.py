@@ -1,6 +1,7 @@
 """What a runtime must do. It only starts and stops workers; `gossiplab.supervisor` watches them."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +22,8 @@ class Job:
     data: Path
     """The prepared data set."""
     workers: int
+    cancel: threading.Event = field(default_factory=threading.Event)
+    """Interrupts it from another thread."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,10 @@ class Workers(Protocol):
     """The Docker network on which their metrics are served; None for this machine's loopback."""
 
     def exits(self) -> dict[int, Exit]:
-        """The workers that have ended. Asked many times a second, so it must be cheap."""
+        """The workers that have ended. Asked many times a second, so it must be cheap.
+
+        All that they wrote is in the run folder by then.
+        """
 
     def stop(self) -> None:
         """Ends all workers, frozen ones too, and removes all that `start` made but the workers' logs."""

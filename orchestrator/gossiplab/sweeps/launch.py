@@ -2,47 +2,23 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 
 from gossiplab.display import Display
-from gossiplab.lab import Lab, open_lab
 from gossiplab.launch import leave_report
 from gossiplab.loading import Config, Overrides, Point, load_sweep
+from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
 from gossiplab.run_state import NOT_STARTED, state_of
 from gossiplab.runs import prepare, stored_experiment
-from gossiplab.runtimes import RUNTIMES
 from gossiplab.sweeps.folder import Place, SweepFolder
-from gossiplab.sweeps.packing import Machine, Packing
+from gossiplab.sweeps.packing import Machine, Packing, Queue
 from gossiplab.sweeps.schedule import Run, Schedule
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.config.section import suggest
 from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.runfolder import RunFolder
-
-
-@dataclass(frozen=True)
-class Means:
-    """Where a sweep runs, which decides none of its figures."""
-
-    runtime: str | None = None
-    """By default the one that the sweep had, or `auto`."""
-    workers: int | None = None
-    jobs: int | None = None
-    dashboard: bool = False
-    keep_runtime: bool = False
-
-    def __post_init__(self) -> None:
-        if self.runtime not in (None, *RUNTIMES):
-            raise InputError(f"the runtime `{self.runtime}` is unknown; {suggest(self.runtime, RUNTIMES)}")
-
-    def lab(self, sweep: SweepFolder, notify: Callable[[str], object]) -> AbstractContextManager[Lab]:
-        runtime = self.runtime or sweep.read().get("runtime", "auto")
-        return open_lab(runtime, self.dashboard, notify, keep_runtime=self.keep_runtime)
 
 
 def plan_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> list[Place]:
@@ -125,9 +101,14 @@ def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Disp
     display.notify(count_states(map(state_of, folders)))
     try:
         if runs:
-            with means.lab(sweep, display.notify) as lab:
+            with (means := means.over(sweep.read())).lab(display.notify) as lab:
                 sweep.update(runtime=lab.runtime.name)
-                packing = Packing(Machine.of(lab.runtime.name), means.workers, means.jobs)
+                packing: Packing | Queue
+                if lab.runtime.name == "kubernetes":
+                    sweep.update(workers=means.workers, jobs=means.jobs, cluster=lab.cluster.given())
+                    packing = Queue(means.workers, means.jobs or 1)
+                else:
+                    packing = Packing(Machine.of(lab.runtime.name), means.workers, means.jobs)
                 _carry_out(sweep, Schedule(lab, packing, runs, len(folders), display), display)
     except KeyboardInterrupt:
         display.notify(

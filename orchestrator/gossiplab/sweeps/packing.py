@@ -92,6 +92,21 @@ class Packing:
         return None if running and workers * threads > free else Share(workers, workers * threads, on_gpu)
 
 
+@dataclass(frozen=True)
+class Queue:
+    """For a cluster, which places runs itself. Only the user knows how many it has room for."""
+
+    workers: int | None
+    jobs: int
+
+    def share(
+        self, experiment: Experiment, alone: bool, running: Sequence[Share], waiting: int
+    ) -> Share | None:
+        if running and (alone or len(running) >= self.jobs or any(share.cores for share in running)):
+            return None
+        return Share(self.workers, cores=int(alone))
+
+
 class Memory:
     """Learns what a run needs by watching, since a model's size is known only once a worker has built it."""
 

@@ -13,7 +13,7 @@ from gossiplab.display import Display
 from gossiplab.fingerprints import fingerprint
 from gossiplab.lab import Lab
 from gossiplab.supervisor import Progress
-from gossiplab.sweeps.packing import Memory, Packing, Share, measures_time
+from gossiplab.sweeps.packing import Memory, Packing, Queue, Share, measures_time
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import RunError
 from gossiplab_node.runfolder import RunFolder
@@ -43,7 +43,9 @@ class Run:
 
 
 class Schedule:
-    def __init__(self, lab: Lab, packing: Packing, runs: Sequence[Run], total: int, display: Display) -> None:
+    def __init__(
+        self, lab: Lab, packing: Packing | Queue, runs: Sequence[Run], total: int, display: Display
+    ) -> None:
         """`total` counts the runs that were finished before, too."""
         self._lab, self._packing, self._total, self._display = lab, packing, total, display
         for run in runs:
@@ -56,7 +58,7 @@ class Schedule:
     def carry_out(self, ended: Callable[[RunFolder], object]) -> None:
         """Calls `ended` for each run that has finished or failed, but never while a time is being measured."""
         untold: list[RunFolder] = []
-        with ThreadPoolExecutor(self._packing.machine.cores) as threads:
+        with ThreadPoolExecutor(max(1, len(self._waiting))) as threads:
             try:
                 while self._waiting or self._running:
                     self._start_runs(threads)

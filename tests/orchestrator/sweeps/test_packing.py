@@ -4,7 +4,8 @@ import psutil
 import pytest
 
 from gossiplab.loading import load_experiment
-from gossiplab.sweeps.packing import Machine, Memory, Packing, Share, measures_time
+from gossiplab.sweeps.packing import Machine, Memory, Packing, Queue, Share, measures_time
+from gossiplab_node.config.experiment import Experiment
 
 GB = 10**9
 
@@ -78,3 +79,12 @@ def test_no_more_runs_start_than_fit_in_memory(monkeypatch, each, most):
             starting += 1
         training += starting
     assert training == most
+
+
+def test_a_cluster_takes_as_many_runs_as_the_user_says_and_one_that_measures_time_alone():
+    queue, experiment = Queue(workers=None, jobs=2), Experiment()
+    usual, timed = (queue.share(experiment, alone, [], 9) for alone in (False, True))
+    assert usual.workers is timed.workers is None
+    assert queue.share(experiment, False, [usual], 9) == usual
+    for alone, running in ((False, [usual, usual]), (True, [usual]), (False, [timed])):
+        assert queue.share(experiment, alone, running, 9) is None

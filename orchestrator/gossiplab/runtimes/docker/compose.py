@@ -8,17 +8,23 @@ from typing import Any
 import yaml
 
 from gossiplab.certificates import write_certificates
+from gossiplab.runtimes.containers import (
+    GRPC_PORT,
+    METRICS_PORT,
+    PROBE,
+    PROBE_PERIOD,
+    PlainDumper,
+    node_limits,
+    worker_limits,
+)
 from gossiplab.runtimes.docker.host import Host
-from gossiplab.runtimes.docker.user_files import user_files
 from gossiplab.runtimes.runtime import Job
+from gossiplab.runtimes.user_files import user_files
 from gossiplab_node.files import write_atomically
+from gossiplab_node.names import key_files, worker_name
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.plan import Plan
-from gossiplab_node.topology.build import build_graph
 from gossiplab_node.topology.graph import Limits
-
-GRPC_PORT = 50051
-METRICS_PORT = 9100
 
 USER_LABEL = "gossiplab.workers.user"
 PROJECT_LABEL = "gossiplab.workers.project"
@@ -30,20 +36,9 @@ _DATA = Path("/run/gossiplab/data")
 _CERTIFICATES = Path("/run/gossiplab/certificates")
 
 
-class _Dumper(yaml.CSafeDumper):
-    """Writes every service out, since Compose refuses a large file that is mostly made of aliases."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
 def project_name(folder: RunFolder) -> str:
     """Differs for each user and run folder, and names the project's network too."""
     return f"gossiplab-{os.getuid()}-{hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:12]}"
-
-
-def service_name(worker: int) -> str:
-    return f"worker-{worker}"
 
 
 def write_project(job: Job, host: Host, stage: Path) -> Path:
@@ -54,7 +49,7 @@ def write_project(job: Job, host: Host, stage: Path) -> Path:
         runtime="docker",
         folder=_RUN.path,
         data=_DATA / job.data.name,
-        addresses=tuple(f"{service_name(worker)}:{GRPC_PORT}" for worker in range(job.workers)),
+        addresses=tuple(f"{worker_name(worker)}:{GRPC_PORT}" for worker in range(job.workers)),
         certificates=_CERTIFICATES,
         metrics_host="0.0.0.0",
         metrics_port=METRICS_PORT,
@@ -79,22 +74,21 @@ def write_project(job: Job, host: Host, stage: Path) -> Path:
         FOLDER_LABEL: _literal(job.folder.path.resolve()),
     }
     shared = _shared_settings(plan, host) | {"labels": labels}
-    graph = build_graph(job.experiment.topology, job.experiment.nodes, job.experiment.seed)
     services = {}
-    for worker in range(job.workers):
-        own_keys = ("ca.pem", f"worker-{worker}.pem", f"worker-{worker}.key")
-        services[service_name(worker)] = {
-            "container_name": f"{project}-{service_name(worker)}",
+    for worker, limits in enumerate(worker_limits(node_limits(job), job.workers)):
+        own_keys = key_files(worker_name(worker))
+        services[worker_name(worker)] = {
+            "container_name": f"{project}-{worker_name(worker)}",
             "command": ["python3", "-m", "gossiplab_node", str(_RUN.plan), str(worker)],
             "volumes": volumes + [_mount(keys / name, _CERTIFICATES / name) for name in own_keys],
-            **_limits([graph.limits(node) for node in plan.nodes_of(worker)], host),
+            **_limits(limits, host),
             **shared,
         }
     network = {"name": project, "internal": True, "labels": labels}
 
     file = stage / "docker-compose.yml"
     content = {"networks": {"default": network}, "services": services}
-    write_atomically(file, yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True))
+    write_atomically(file, yaml.dump(content, Dumper=PlainDumper, sort_keys=False, allow_unicode=True))
     job.folder.live.mkdir(exist_ok=True)
     write_atomically(job.folder.plan, plan.model_dump_json())
     host.lend(job.folder.path)
@@ -111,8 +105,8 @@ def _shared_settings(plan: Plan, host: Host) -> dict[str, Any]:
         "security_opt": ["no-new-privileges:true"],
         "stop_grace_period": "2s",
         "healthcheck": {
-            "test": ["CMD", "python3", "-m", "gossiplab_node.service.probe"],
-            "interval": "30s",  # each check starts an interpreter
+            "test": ["CMD", *PROBE],
+            "interval": f"{PROBE_PERIOD}s",
             "timeout": "20s",
             "start_period": "5m",
         },
@@ -126,13 +120,12 @@ def _shared_settings(plan: Plan, host: Host) -> dict[str, Any]:
     return settings
 
 
-def _limits(hosted: list[Limits], host: Host) -> dict[str, Any]:
-    """A worker gets the sum of its nodes' limits, or none if one of them has none."""
+def _limits(limits: Limits, host: Host) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    if all(node.cpus for node in hosted):
-        settings["cpus"] = min(round(sum(node.cpus or 0 for node in hosted), 6), host.cpus)
-    if all(node.memory for node in hosted):
-        settings["mem_limit"] = settings["memswap_limit"] = int(sum(node.memory or 0 for node in hosted))
+    if limits.cpus:
+        settings["cpus"] = min(limits.cpus, host.cpus)
+    if limits.memory:
+        settings["mem_limit"] = settings["memswap_limit"] = limits.memory
     return settings
 
 

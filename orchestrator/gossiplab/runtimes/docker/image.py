@@ -15,7 +15,7 @@ from pathlib import Path
 
 import docker
 
-import gossiplab_node
+from gossiplab.runtimes.containers import node_package
 from gossiplab.runtimes.docker.engine import base_image, explained, image_id
 from gossiplab.runtimes.docker.libraries import Libraries
 from gossiplab.shipped import SHIPPED
@@ -36,7 +36,7 @@ def ensure_image(client: docker.DockerClient, *, gpu: bool) -> str:
     ]
     with explained("build the workers' image"):
         lower = _ensure_libraries(client, libraries, recipe)
-        context = [*recipe, *_node_package()]
+        context = [*recipe, *((f"node/{name}", code) for name, code in node_package())]
         name = f"gossiplab-node:{_digest(image_id(client, lower), context)}"
         if not image_id(client, name):
             print(f"Building {name}", file=sys.stderr)
@@ -71,13 +71,6 @@ def _runs_host_binaries(client: docker.DockerClient, base: str) -> bool:
     )
     ours = [*platform.python_version_tuple()[:2], platform.machine(), platform.libc_ver()[0]]
     return bool(theirs.decode().split() == ours)
-
-
-def _node_package() -> Iterator[Entry]:
-    package = Path(gossiplab_node.__file__).parent
-    for path in sorted(package.rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            yield f"node/gossiplab_node/{path.relative_to(package).as_posix()}", path.read_bytes()
 
 
 def _digest(*parts: object) -> str:

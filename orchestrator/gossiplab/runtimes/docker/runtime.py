@@ -7,7 +7,7 @@ from pathlib import Path
 
 import docker
 
-from gossiplab.runtimes.docker.compose import PROJECT_LABEL, project_name, service_name, write_project
+from gossiplab.runtimes.docker.compose import PROJECT_LABEL, project_name, write_project
 from gossiplab.runtimes.docker.engine import compose_command, engine, explained, why_unavailable
 from gossiplab.runtimes.docker.host import Host, has_gpu, take_back
 from gossiplab.runtimes.docker.image import ensure_image
@@ -15,6 +15,7 @@ from gossiplab.runtimes.docker.removal import new_stage, remove_project
 from gossiplab.runtimes.runtime import KILLED, Exit, Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import RunError
+from gossiplab_node.names import worker_name
 
 POLL_SECONDS = 0.5
 
@@ -81,11 +82,11 @@ class Containers:
         running = self._client.api.containers(filters={"label": f"{PROJECT_LABEL}={self._project}"})
         alive = {container["Labels"]["com.docker.compose.service"] for container in running}  # paused too
         for worker in range(self._job.workers):
-            if worker not in self._exits and service_name(worker) not in alive:
+            if worker not in self._exits and worker_name(worker) not in alive:
                 self._exits[worker] = self._exit(worker)
 
     def _exit(self, worker: int) -> Exit:
-        container = f"{self._project}-{service_name(worker)}"
+        container = f"{self._project}-{worker_name(worker)}"
         try:
             state = self._client.api.inspect_container(container)["State"]
             # What a worker prints before it opens its log, such as a failed import, is only here.

@@ -25,8 +25,8 @@ def test_the_context_keeps_content_and_times_and_is_readable_by_all(tmp_path):
 
 
 def test_an_edit_adds_one_layer_and_no_edit_builds_nothing(runtime, client, monkeypatch, capsys):
-    code = [*image._node_package(), ("node/gossiplab_node/edit.py", b"")]
-    monkeypatch.setattr(image, "_node_package", lambda: code)
+    code = [*image.node_package(), ("gossiplab_node/edit.py", b"")]
+    monkeypatch.setattr(image, "node_package", lambda: code)
     edited = image.ensure_image(client, gpu=runtime.host.gpu)
     try:
         before, after = (client.images.get(n).attrs["RootFS"]["Layers"] for n in (runtime.host.image, edited))

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gossiplab.runtimes.docker.user_files import user_files
+from gossiplab.runtimes.user_files import user_files
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 

@@ -1,0 +1,48 @@
+"""What travels to a run's pods: code in a ConfigMap, and all else through the store."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gossiplab.runtimes.containers import node_package
+from gossiplab.runtimes.runtime import Job
+from gossiplab.runtimes.user_files import user_files
+from gossiplab_node.store.folder import LocalFolder
+from gossiplab_node.store.layout import DATA, FILES, RUN, is_result
+
+CODE_BYTES = 500_000
+"""A ConfigMap holds 1 MiB. If the user has more code than this, it goes through the store."""
+
+
+class Inputs:
+    def __init__(self, job: Job) -> None:
+        self.mounts = {f"{FILES}/{n}": path for n, path in enumerate(user_files(job.experiment))}
+        """Pods see each of the user's files and folders at its own path."""
+        own = dict(file for name, path in self.mounts.items() for file in _files(name, path))
+        self._code = {name: path for name, path in own.items() if path.suffix == ".py"}
+        if sum(path.stat().st_size for path in self._code.values()) > CODE_BYTES:
+            self._code = {}
+        results = filter(is_result, LocalFolder(job.folder.path).list())
+        self.uploads = {
+            **dict(_files(DATA, job.data)),
+            **{name: path for name, path in own.items() if name not in self._code},
+            **{f"{RUN}/{name}": job.folder.path / name for name in results},
+        }
+        """By their names in the store."""
+
+    def archive(self) -> bytes:
+        """It holds gossiplab's own code too, so that pods run this very version whatever the image's age."""
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, code in node_package():
+                archive.writestr(name, code)
+            for name, path in self._code.items():
+                archive.writestr(name, path.read_bytes())
+        return content.getvalue()
+
+
+def _files(name: str, path: Path) -> Iterator[tuple[str, Path]]:
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file() and "__pycache__" not in file.relative_to(path).parts:
+            yield (name / file.relative_to(path)).as_posix(), file

@@ -1,0 +1,218 @@
+"""One attempt at a run, as Kubernetes objects. They share a name that no other attempt has.
+
+Workers are an Indexed Job. A second Job is the store (`gossiplab_node.store`), the only pod that mounts the claim.
+"""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+
+from gossiplab.certificates import make_certificates
+from gossiplab.runtimes import containers
+from gossiplab.runtimes.containers import GRPC_PORT, METRICS_PORT
+from gossiplab.runtimes.kubernetes.cluster import Cluster
+from gossiplab.runtimes.kubernetes.inputs import Inputs
+from gossiplab.runtimes.runtime import Job
+from gossiplab_node.data.prepared import FORMAT
+from gossiplab_node.errors import InputError
+from gossiplab_node.names import STORE, key_files, worker_name
+from gossiplab_node.service.plan import Plan, default_patience
+from gossiplab_node.store.layout import CHECKPOINTS, DATA, RUN
+
+Object = dict[str, Any]
+
+LABEL = "gossiplab/attempt"
+INDEX = "batch.kubernetes.io/job-completion-index"
+HOME = Path("/run/gossiplab/home")
+STORE_PROGRAM = ["python3", "-m", "gossiplab_node.store.server", str(HOME)]
+MOST_PODS = 1200
+"""A Secret holds 1 MiB, and a pod's key and certificate take 800 bytes of it."""
+PATIENCE = 30
+
+_CONFIG, _SECRET, _KEYS = (HOME.with_name(name) for name in ("config", "secret", "keys"))
+_USER = 65534
+
+
+class Manifests:
+    def __init__(self, job: Job, cluster: Cluster, shelf: str) -> None:
+        """`shelf` names the folder of the run's checkpoints on a claim."""
+        if job.workers > MOST_PODS:
+            raise InputError(f"a run has at most {MOST_PODS:,} pods; pack its nodes with --workers")
+        self._job, self._cluster, self._shelf = job, cluster, shelf
+        self.inputs = Inputs(job)
+        self.name = name = f"gossiplab-{os.urandom(5).hex()}"
+        self.plan = Plan(
+            experiment=job.experiment,
+            name=job.name,
+            runtime="kubernetes",
+            folder=HOME / RUN,
+            data=HOME / DATA,
+            addresses=tuple(f"{name}-{worker}.{name}:{GRPC_PORT}" for worker in range(job.workers)),
+            certificates=_KEYS,
+            listen=f"[::]:{GRPC_PORT}",
+            store=f"{STORE}.{name}:{GRPC_PORT}",
+            metrics_host="0.0.0.0",
+            metrics_port=METRICS_PORT,
+            patience=default_patience(1, PATIENCE),
+        )
+
+    def objects(self, unattended: float | None) -> list[Object]:
+        """The store is first, and the workers last. With `unattended`, the store ends and is deleted once no
+        orchestrator has been connected for so many seconds."""
+        keys = make_certificates([STORE, *map(worker_name, range(self._job.workers))])
+        code = {"code.zip": self.inputs.archive()}
+        pods = {"matchLabels": {LABEL: self.name}}
+        dns = [{"port": 53, "protocol": protocol} for protocol in ("UDP", "TCP")]
+        policy = {
+            "podSelector": pods,
+            "policyTypes": ["Ingress", "Egress"],
+            "ingress": [{"from": [{"podSelector": pods}]}, {"ports": [{"port": METRICS_PORT}]}],
+            "egress": [{"to": [{"podSelector": pods}]}, {"ports": dns}],
+        }
+        service = {"clusterIP": "None", "selector": {LABEL: self.name}, "publishNotReadyAddresses": True}
+        plan = {"plan.json": self.plan.model_dump_json()}
+        return [
+            self._store(unattended),
+            self._object("networking.k8s.io/v1", "NetworkPolicy", spec=policy),
+            self._object("v1", "ConfigMap", immutable=True, data=plan, binaryData=_encoded(code)),
+            self._object("v1", "Secret", immutable=True, data=_encoded(keys)),
+            self._object("v1", "Service", spec=service),
+            self._workers(),
+        ]
+
+    def _object(self, version: str, kind: str, suffix: str = "", **content: Any) -> Object:
+        metadata = {
+            "name": self.name + suffix,
+            "labels": {LABEL: self.name, "app.kubernetes.io/managed-by": "gossiplab"},
+            "annotations": {"gossiplab/run": self._job.name},
+        }
+        if self._cluster.namespace:
+            metadata["namespace"] = self._cluster.namespace
+        return {"apiVersion": version, "kind": kind, "metadata": metadata, **content}
+
+    def _store(self, unattended: float | None) -> Object:
+        command = [*STORE_PROGRAM, str(_SECRET), str(GRPC_PORT), str(unattended or "inf")]
+        volumes, mounts = [self._secret(key_files(STORE))], [_mount("secret", _SECRET)]
+        if claim := self._cluster.claim:
+            volumes.append({"name": "claim", "persistentVolumeClaim": {"claimName": claim}})
+            mounts += [
+                _mount("claim", HOME / DATA, subPath=f"gossiplab/data-{FORMAT}/{self._job.data.name}"),
+                _mount("claim", HOME / RUN / CHECKPOINTS, subPath=f"gossiplab/checkpoints/{self._shelf}"),
+            ]
+        # Or the container runtime would make this folder, as root, for the mount inside it.
+        mounts.insert(0, _mount("home", HOME / RUN, subPath=RUN))
+        resources = {
+            "requests": {"cpu": "100m", "memory": "128Mi"},
+            "limits": {"cpu": "2", "memory": f"{512 + 2 * self._job.workers}Mi"},
+        }
+        container = self._container(STORE, command, mounts, resources)
+        template = self._pod(volumes, containers=[container], hostname=STORE)
+        spec = {"backoffLimit": 0, "template": template} | (
+            {"ttlSecondsAfterFinished": 60} if unattended else {}
+        )
+        return self._object("batch/v1", "Job", f"-{STORE}", spec=spec)
+
+    def _workers(self) -> Object:
+        def command(action: str, *more: Path) -> list[str]:
+            program = ["python3", "-m", "gossiplab_node.store.pod", action]
+            return [*program, str(_CONFIG / "plan.json"), "$(WORKER)", *map(str, more)]
+
+        resources, keys = self._resources(), _mount("keys", _KEYS)
+        secret = _mount("secret", _SECRET)
+        fetch = self._container(
+            "fetch", command("fetch", _SECRET, _CONFIG / "code.zip"), [keys, secret], resources
+        )
+        own = [_mount("home", path, subPath=name, readOnly=True) for name, path in self.inputs.mounts.items()]
+        worker: Object = self._container("worker", command("run"), [keys, *own], resources) | {
+            "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],
+            "readinessProbe": {
+                "exec": {"command": containers.PROBE},
+                "periodSeconds": containers.PROBE_PERIOD,
+                "timeoutSeconds": 20,
+            },
+        }
+        for container in (fetch, worker):
+            index = {"fieldRef": {"fieldPath": f"metadata.annotations['{INDEX}']"}}
+            container["env"].append({"name": "WORKER", "valueFrom": index})
+        volumes = [self._secret(), {"name": "keys", "emptyDir": {"medium": "Memory"}}]
+        template = self._pod(volumes, initContainers=[fetch], containers=[worker])
+        template["metadata"]["annotations"] = {
+            "prometheus.io/scrape": "true",
+            "prometheus.io/port": str(METRICS_PORT),
+        }
+        spec = {
+            "completionMode": "Indexed",
+            "completions": self._job.workers,
+            "parallelism": self._job.workers,
+            # One pod cannot start again alone: all must go back to the same checkpoint.
+            "backoffLimitPerIndex": 0,
+            "template": template,
+        }
+        return self._object("batch/v1", "Job", spec=spec)
+
+    def _resources(self) -> Object:
+        """What is asked for is also the limit, except for the CPU: a worker's threads are its limit."""
+        nodes, train = containers.node_limits(self._job), self._job.experiment.train
+        if len(set(nodes)) > 1:
+            raise InputError(
+                "the topology's `resources` differ between nodes, but a run's pods are all alike"
+            )
+        cpus, memory = max(containers.worker_limits(nodes, self._job.workers))
+        asked = self._cluster.requests()
+        limits = {name: amount for name, amount in asked.items() if name != "cpu"}
+        if train.device == "cuda" and not any("/" in name for name in asked):
+            limits["nvidia.com/gpu"] = "1"
+        limits |= {name: str(amount) for name, amount in (("cpu", cpus), ("memory", memory)) if amount}
+        return {"requests": {"cpu": str(train.threads), "memory": "1Gi"} | asked | limits, "limits": limits}
+
+    def _secret(self, files: tuple[str, ...] = ()) -> Object:
+        items = {"items": [{"key": file, "path": file} for file in files]} if files else {}
+        return {"name": "secret", "secret": {"secretName": self.name, "defaultMode": 0o440, **items}}
+
+    def _container(self, name: str, command: list[str], mounts: list[Object], resources: Object) -> Object:
+        return {
+            "name": name,
+            "image": self._cluster.require_image(),
+            "command": command,
+            "env": [{"name": "PYTHONPATH", "value": f"{_CONFIG / 'code.zip'}:/opt/libraries"}],
+            "resources": resources,
+            "volumeMounts": [
+                _mount("config", _CONFIG),
+                _mount("home", HOME),
+                _mount("tmp", Path("/tmp")),
+                *mounts,
+            ],
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+                "readOnlyRootFilesystem": True,
+            },
+        }
+
+    def _pod(self, volumes: list[Object], **spec: Any) -> Object:
+        disks: list[Object] = [{"name": name, "emptyDir": {}} for name in ("home", "tmp")]
+        spec |= {
+            "volumes": [{"name": "config", "configMap": {"name": self.name}}, *disks, *volumes],
+            "subdomain": self.name,
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 2,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {
+                "runAsNonRoot": True,
+                **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _USER),
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        }
+        return {"metadata": {"labels": {LABEL: self.name}}, "spec": spec}
+
+
+def _mount(volume: str, path: Path, **options: Any) -> Object:
+    return {"name": volume, "mountPath": str(path), **options}
+
+
+def _encoded(files: dict[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(content).decode() for name, content in files.items()}

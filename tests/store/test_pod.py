@@ -1,0 +1,71 @@
+"""Real workers with no disk in common, started as their pods start them."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+
+from gossiplab.loading import load_experiment
+from gossiplab.runs import create_run, prepare
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service.plan import Plan
+
+CONFIG = {
+    "nodes": 3,
+    "model": "mlp",
+    "train": {"steps": 30},
+    "checkpoint": {"every": 5},
+    "pruning": {
+        "strategies": ["gup"],
+        "percents": [50],
+        "recovery": ["finetune"],
+        "finetune": {"steps": 2, "save": "all"},
+    },
+}
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def test_the_store_ends_with_what_a_shared_folder_would_hold(store, run, tmp_path):
+    experiment = load_experiment(CONFIG).experiment
+    folder = create_run(experiment, store.home / "run")
+    shutil.copytree(prepare(experiment), store.home / "data")
+    (store.home / "ready").touch()
+    zipfile.ZipFile(archive := tmp_path / "code.zip", "w").close()
+    shared = {"name": "run", "runtime": "kubernetes", "store": store.address, "patience": 120}
+    addresses, pods = (free_address(), free_address()), []
+    try:
+        for worker in range(2):
+            (keys := (disk := tmp_path / f"disk-{worker}") / "keys").mkdir(parents=True)
+            places = {"folder": disk / "run", "data": disk / "data", "certificates": keys}
+            plan = Plan(experiment=experiment, addresses=addresses, **places, **shared)
+            (file := disk / "plan.json").write_text(plan.model_dump_json())
+            program = ["env", f"TMPDIR={disk}", sys.executable, "-m", "gossiplab_node.store.pod"]
+            subprocess.run([*program, "fetch", file, str(worker), store.keys, archive], check=True)
+            pods.append(subprocess.Popen([*program, "run", file, str(worker)]))
+        assert [pod.wait() for pod in pods] == [0, 0]
+    finally:
+        for pod in pods:
+            pod.terminate()
+
+    local = run(CONFIG)
+    assert folder.read_summary()["status"] == "finished"
+    assert [folder.model(node).read_bytes() for node in range(3)] == local.model_files()
+    assert len(list(folder.path.glob("pruning/gup-*/*.compact"))) == 3
+    assert (
+        folder.table("pruning").read_text().count("finetune,")
+        == local.folder.table("pruning").read_text().count("finetune,")
+        > 3
+    )
+    assert {path.name: len(list(path.iterdir())) for path in folder.checkpoints.iterdir()} == {
+        "step-20": 4,
+        "step-25": 4,
+    }
+    assert "hosts nodes 1 to 2" in folder.log(1).read_text()
+    assert folder.heartbeat(1).exists()
+    assert {path.name for path in keys.iterdir()} == {"ca.pem", "worker-1.key", "worker-1.pem"}
+    assert not RunFolder(disk / "run").checkpoints.exists()
