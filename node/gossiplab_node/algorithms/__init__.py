@@ -3,6 +3,7 @@
 from gossiplab_node.algorithms.algorithm import SILENCE, Algorithm, Peers, Round, Setting
 from gossiplab_node.algorithms.dpsgd import NeighbourAveraging
 from gossiplab_node.algorithms.fedavg import FedAvg
+from gossiplab_node.algorithms.lean_gossip import LeanGossip
 from gossiplab_node.algorithms.local import Local
 from gossiplab_node.algorithms.push_sum import PushSum
 from gossiplab_node.algorithms.ring_allreduce import RingAllReduce
@@ -19,6 +20,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "consensus": NeighbourAveraging,
     "choco": Sparq,
     "sparq": Sparq,
+    "lean_gossip": LeanGossip,
     "ring_allreduce": RingAllReduce,
     "fedavg": FedAvg,
     "push_sum": PushSum,

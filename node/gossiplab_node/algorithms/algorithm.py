@@ -6,10 +6,10 @@ from torch's global generator, which is seeded for its node and round.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -25,6 +25,8 @@ from gossiplab_node.topology.outage import Outage
 
 SILENCE = b""
 """The payload of a node that has nothing to say. Its envelope is still sent, and counted."""
+
+T = TypeVar("T")
 
 
 class Peers(Protocol):
@@ -49,6 +51,14 @@ class Setting:
     input_shape: tuple[int, ...]
     steps: int
     steps_per_epoch: float
+    _shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def shared(self, build: Callable[..., T], *arguments: object) -> T:
+        """`build(setting, *arguments)`, made once for all the nodes of a worker. It must never change."""
+        if (build, arguments) not in self._shared:
+            self._shared[build, arguments] = build(self, *arguments)
+        made: T = self._shared[build, arguments]
+        return made
 
     def pack(self, vector: Tensor) -> Payload:
         """A lossless copy, for sending."""

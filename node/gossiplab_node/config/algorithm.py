@@ -47,6 +47,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "dpsgd": {"local_steps": 1, **_WHOLE},
     "choco": {"local_steps": 1, **_COMPRESSED},
     "sparq": {"local_steps": 5, **_COMPRESSED, "trigger": Trigger(name="adaptive")},
+    "lean_gossip": {"local_steps": 10, "density": None},
     "ring_allreduce": {"local_steps": 1, **_WHOLE},
     "consensus": {"local_steps": 1, **_WHOLE},
     "push_sum": {"local_steps": 1, **_WHOLE},
@@ -70,7 +71,7 @@ class AlgorithmConfig(Section):
     name: Annotated[str, one_of(*DEFAULTS, plugin=True)] | None = None
     """By default `sparq` on an undirected topology, `dpsgd` if that varies, and `consensus` on a directed one."""
     local_steps: Count | None = None
-    """H, the steps in a round. 5 for `sparq` and `fedavg`, otherwise 1."""
+    """H, the steps in a round. 10 for `lean_gossip`, 5 for `sparq` and `fedavg`, otherwise 1."""
     local_epochs: Annotated[Number, Field(gt=0)] | None = None
     """In place of `local_steps`, for the algorithms that send whole models."""
     rounds: Count | None = None
@@ -83,6 +84,8 @@ class AlgorithmConfig(Section):
     """For `choco`, `sparq` and your own algorithm."""
     trigger: Trigger | None = None
     """For `sparq`; `adaptive` by default."""
+    density: Annotated[Share, Field(gt=0)] | None = None
+    """The share of the model in each message of `lean_gossip`. By default 0.5/√steps, and at least 0.5%."""
     participation: Annotated[Share, Field(gt=0)] | None = None
     """The share of nodes whose weights `fedavg` averages in a round; all by default."""
     options: dict[str, Any] | None = None

@@ -66,6 +66,7 @@ NEEDS: dict[str, tuple[Need, ...]] = {
     "dpsgd": (_undirected,),
     "choco": _COMPRESSED_GOSSIP,
     "sparq": _COMPRESSED_GOSSIP,
+    "lean_gossip": _COMPRESSED_GOSSIP,
     "ring_allreduce": (_fixed, _ring),
     "fedavg": (_fixed, _hub),
     "push_sum": (_strongly_connected,),
