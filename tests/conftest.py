@@ -14,6 +14,14 @@ from gossiplab.runs import create_run, prepare
 from gossiplab_node.runfolder import RunFolder
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
 def pytest_terminal_summary(terminalreporter):
     if unexpected := _unexpected_skips(terminalreporter):
         terminalreporter.section("only tests that need a GPU may skip here", red=True)

@@ -250,3 +250,50 @@ def test_fedavg_leaves_out_who_cannot_reach_the_hub(case):
         return Y
 
     case.check({"name": "fedavg", "local_steps": 2}, mix, "star", faults=FAULTS, away=away)
+
+
+class LeanOracle:
+    """Takes the links in the order given. These inputs have no spatial axes, so the basis is the plain one."""
+
+    def __init__(self, links, period, up=lambda i, j, t: True):
+        self.links, self.period, self.up = links, period, up
+        self.degrees = np.bincount(np.ravel(links))
+        self.z, self.c = np.zeros((2, len(links), D))
+        self.last_sent = np.zeros((len(links), 2, D))
+
+    def __call__(self, Y, t):
+        now = (t + 1) // self.period
+        self.c *= lr(t) / lr(t - self.period)
+        links = [(e, i, j) for e, (i, j) in enumerate(self.links) if self.up(i, j, t)]
+        for e, i, j in links:
+            Y[i] += self.c[e]
+            Y[j] -= self.c[e]
+        for e, i, j in links:
+            q = np.stack([sign_top(Y[end] - self.z[e], 6) for end in (i, j)])
+            Y[i] += (q[1] - q[0]) / 2
+            Y[j] -= (q[1] - q[0]) / 2
+            self.z[e] += q.mean(0)
+            speeds = q / (now - self.last_sent[e])
+            self.c[e] += (speeds[1] - speeds[0]) / max(2, *self.degrees[[i, j]])
+            self.last_sent[e][q != 0] = now
+        return Y
+
+
+LEAN = {"name": "lean_gossip", "local_steps": 2, "density": 0.25}
+RING_TURNS = [(0, 1), (2, 3), (0, 4), (1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("topology", "links"), [("ring", RING_TURNS), ("star", [(0, leaf) for leaf in range(1, N)])]
+)
+def test_lean_gossip(case, topology, links):
+    oracle = LeanOracle(links, 2)
+    case.check(LEAN, oracle, topology)
+    assert np.abs(oracle.c).max() > 1e-3
+
+
+def test_lean_gossip_under_faults_pays_nothing_for_a_link_that_returns(case):
+    oracle = LeanOracle(RING_TURNS, 2, up=lambda i, j, t: repaired(RING, t)[i, j] > 0)
+    case.check(LEAN, oracle, faults=FAULTS, away=away)
+    messages = sum(np.count_nonzero(repaired(RING, t)) - N for t in range(1, STEPS, 2))
+    assert sum(node.tally.payload_bytes for node in case.nodes) < messages * 12

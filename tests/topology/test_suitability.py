@@ -15,8 +15,11 @@ def check(algorithm, topology, nodes=6):
 @pytest.mark.parametrize(
     ("algorithm", "topology", "reason"),
     [
-        *((name, "exponential", "is directed") for name in ("dpsgd", "choco", "sparq")),
-        *((name, "random_peers", "change every round") for name in ("choco", "sparq", "fedavg")),
+        *((name, "exponential", "is directed") for name in ("dpsgd", "choco", "sparq", "lean_gossip")),
+        *(
+            (name, "random_peers", "change every round")
+            for name in ("choco", "sparq", "lean_gossip", "fedavg")
+        ),
         *((name, SPLIT, "no link joins nodes 3, 4, 5") for name in ("sparq", "consensus", "my.py:Own")),
         ("dpsgd", {"edges": [(1, 2), (2, 3), (3, 4), (4, 5)]}, "nodes count from 0"),
         ("ring_allreduce", "star", "no cycle"),
