@@ -147,7 +147,9 @@ if [ ! -d "$dir/containerd" ]; then
     image=$("$here/../../.venv/bin/python" -c \
         'from gossiplab.runtimes.docker.runtime import DockerRuntime; print(DockerRuntime().host.image)')
     docker tag "$image" $name:worker
-    printf 'FROM %s\nENTRYPOINT ["sleep", "infinity"]\n' "$image" | DOCKER_BUILDKIT=0 docker build -q -t $name:pause -
+    # With no Python on its path, the pause image also serves as a wrong one.
+    printf 'FROM %s\nENV PATH=/nowhere\nENTRYPOINT ["/bin/sleep", "infinity"]\n' "$image" |
+        DOCKER_BUILDKIT=0 docker build --quiet --tag $name:pause -
     docker save --output "$dir/images.tar" $name:worker $name:pause
     docker rmi $name:pause $name:worker
 fi

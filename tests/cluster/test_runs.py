@@ -13,10 +13,10 @@ import pytest
 import yaml
 
 import gossiplab
-from gossiplab.runtimes.kubernetes.removal import noted_attempts, remove_noted
+from gossiplab.runtimes.kubernetes.removal import noted_attempts
 from gossiplab_node.runfolder import RunFolder
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(400)
 
 IMAGE, SMALL = os.environ["WORKER_IMAGE"], "cpu=100m"
 ON_CLUSTER = ["--runtime", "kubernetes", "--image", IMAGE, "--resources", SMALL]
@@ -42,10 +42,16 @@ def until(condition, process=None):
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left():
+def nothing_is_left(tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "XDG_STATE_HOME", str(tmp_path / "state")
+    )  # or `down` would interrupt pytest's own lab
     yield
+    jobs = [name for name in leftovers() if name.startswith("job")]
+    if jobs:
+        kubectl("delete", *jobs)
     until(lambda: not leftovers())
-    assert list(noted_attempts()) == []
+    assert (jobs, list(noted_attempts())) == ([], [])
 
 
 @pytest.fixture
@@ -127,7 +133,9 @@ def test_a_run_outlives_its_store(under_way, folder, run):
     assert_went_on(folder, run(*SPARQ))
 
 
-def test_down_removes_a_killed_commands_pods_and_the_run_goes_on_anywhere(under_way, start, folder, run):
+def test_down_removes_a_killed_commands_pods_and_the_run_goes_on_anywhere(
+    under_way, start, folder, run, monkeypatch
+):
     process = under_way("--workers", 2)
     assert finish(start("status", folder.path)).startswith("running")
     until(folder.log(1).exists)
@@ -136,8 +144,8 @@ def test_down_removes_a_killed_commands_pods_and_the_run_goes_on_anywhere(under_
     process.wait()
     assert leftovers()
 
-    # Not the command itself, which would remove the developer's Docker containers too.
-    assert list(remove_noted()) == []
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{folder.path}/none")  # spares the developer's containers
+    finish(start("down"))
     assert not any(name.startswith(("pod/", "job")) for name in leftovers())
     finish(start("resume", folder.path, "--runtime", "local"))
     assert_went_on(folder, run(*SPARQ))
@@ -211,7 +219,8 @@ def test_rendered_manifests_run_with_kubectl_alone(start, tmp_path, run):
     ("options", "message"),
     [
         (["--resources", "cpu=1000"], "cannot be scheduled: 0/1 nodes are available: 1 Insufficient cpu"),
-        (["--resources", "memory=64Mi"], "ran out of memory"),
+        (["--resources", f"{SMALL},memory=100Mi"], "ran out of memory"),
+        (["--image", "gossiplab-cluster:pause"], "the image gossiplab-cluster:pause cannot run gossiplab"),
         (["--claim", "none"], 'persistentvolumeclaim "none" not found'),
         (["--image", "registry.invalid/none:1"], "cannot pull the image registry.invalid/none:1"),
         (

@@ -28,3 +28,5 @@ def test_checkpoints_on_a_claim_are_not_given_up_in_silence(tmp_path):
     Cluster(claim="mine").require_checkpoints(folder)
     with pytest.raises(InputError, match="on the volume claim `mine`"):
         Cluster().require_checkpoints(folder)
+    folder.checkpoint_file(5, 0).touch()  # the run has since gone on without the claim
+    Cluster().require_checkpoints(folder)

@@ -4,6 +4,7 @@
 lease from outside it, so that the log of a crash arrives too.
 """
 
+import json
 import shutil
 import signal
 import subprocess
@@ -95,7 +96,9 @@ def run(plan_file: Path, plan: Plan, worker: int) -> int:
 
 if __name__ == "__main__":
     plan_file, worker = Path(sys.argv[2]), int(sys.argv[3])
-    plan = Plan.model_validate_json(plan_file.read_bytes())
+    fields = json.loads(plan_file.read_bytes())
+    # An experiment is valid only beside its plug-ins, which have yet to be fetched. Here only its size matters.
+    plan = Plan.model_validate(fields | {"experiment": {"nodes": fields["experiment"]["nodes"]}})
     if sys.argv[1] == "fetch":
         fetch(plan, worker, *map(Path, sys.argv[4:]))
     else:

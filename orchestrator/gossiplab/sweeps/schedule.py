@@ -77,7 +77,8 @@ class Schedule:
             run, others = self._waiting[0], list(self._running.values())
             share = self._packing.share(run.experiment, run.alone, [s for _, s in others], len(self._waiting))
             training = sum(other.done > 0 for other, _ in others)
-            if not self._memory.has_room(training, len(others) - training) or share is None:
+            elsewhere = isinstance(self._packing, Queue)
+            if not (elsewhere or self._memory.has_room(training, len(others) - training)) or share is None:
                 return
             for other, _ in others:
                 other.had_company = run.had_company = True

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from gossiplab.runtimes.kubernetes.manifests import Object
@@ -36,7 +37,7 @@ class Api:
     ) -> None:
         """By default, the kubeconfig, context and namespace that kubectl would use."""
         files = (kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-        kubeconfig = os.pathsep.join(os.path.realpath(os.path.expanduser(file)) for file in files if file)  # noqa: PTH111
+        kubeconfig = os.pathsep.join(str(Path(file).expanduser().absolute()) for file in files if file)
         self._settings = client.Configuration()
         try:
             contexts, current = config.list_kube_config_contexts(kubeconfig)

@@ -54,8 +54,9 @@ class Cluster:
     def require_checkpoints(self, folder: RunFolder) -> None:
         """A run that left its checkpoints on a claim would start from step 0 anywhere else."""
         claim = NO_CLUSTER.over(folder.read_summary()).claim
-        saved = folder.checkpoints.glob("*/manifest.json")
-        if claim and claim != self.claim and any(saved) and not folder.is_trained():
+        saved = [path.parent for path in folder.checkpoints.glob("*/manifest.json")]
+        elsewhere = saved and not any(any(home.glob("*.safetensors")) for home in saved)
+        if claim and claim != self.claim and elsewhere and not folder.is_trained():
             raise InputError(
                 f"the run's checkpoints are on the volume claim `{claim}`. Go on with --runtime kubernetes "
                 f"--claim {claim}, or delete {folder.checkpoints} to start from step 0"

@@ -1,5 +1,6 @@
 """Reads from a pod's status why it does not start, or how it ended."""
 
+import re
 from collections.abc import Iterator
 
 from gossiplab.runtimes.kubernetes.manifests import Object
@@ -27,8 +28,9 @@ def obstacle(pod: Object) -> str | None:
     name = pod["metadata"]["name"]
     for condition in pod["status"].get("conditions", ()):
         if condition.get("reason") == "Unschedulable":
+            cause = re.split(" no new claims| preemption:", condition["message"])[0]
             return (
-                f"the pod {name} cannot be scheduled: {condition['message'].partition(' preemption:')[0]}\n"
+                f"the pod {name} cannot be scheduled: {cause}\n"
                 "Ask for less with --resources or --workers, or give the cluster longer with --wait"
             )
     for waiting in _states(pod, "waiting"):

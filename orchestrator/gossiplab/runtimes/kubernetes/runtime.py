@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,6 +25,8 @@ from gossiplab_node.store.mirror import Mirror
 from gossiplab_node.store.wire import RemoteFolder, UnreachableError, persist
 
 POLL_SECONDS = 1
+SETTLING_SECONDS = 4
+"""A pod may come a moment before its volumes."""
 UNATTENDED_SECONDS = 600
 NOTABLE_BYTES = 20_000_000
 
@@ -93,19 +95,34 @@ class Pods:
             body["metadata"]["ownerReferences"] = [owner]
         for body in others[:-1]:
             self._api.create(body)
-        [pod] = self._await_pods(made["name"], 1, has_started)
-        if ended := ending(pod):
-            raise RunError(f"the image {self._cluster.image} cannot run gossiplab: {ended[1]}")
-        self._store_pod = pod["metadata"]["name"]
-        persist(self._upload, self._plan.abandonment)
+        for pod in self._await_pods(made["name"], 1, has_started):
+            self._store_pod = pod["metadata"]["name"]
+        self._at_store(self._upload)
 
         self._api.create(others[-1])
         self._await_pods(self._name, self._job.workers, has_started)
         ready = self._store("")  # no worker begins to count another's silence before all have their image
-        persist(lambda: ready.write([File(READY, Stamp(0, 0), iter(()))]), self._plan.abandonment)
+        self._at_store(lambda: ready.write([File(READY, Stamp(0, 0), iter(()))]))
         ready.close()
         self._downloads.start()
         self._await_pods(self._name, self._job.workers, lambda pod: pod["status"]["phase"] != "Pending")
+
+    def _at_store(self, work: Callable[[], None]) -> None:
+        """Outlasts a broken connection, but not the store."""
+
+        def attempt() -> None:
+            try:
+                work()
+            except UnreachableError:
+                if not (ended := ending(next(iter(self._api.pods(f"job-name={self._name}-{STORE}")), None))):
+                    raise
+                if 0 < ended[0].status <= 128:
+                    raise RunError(
+                        f"the image {self._cluster.image} cannot run gossiplab: {ended[1]}"
+                    ) from None
+                raise WorkerLostError(0, "has lost the run's store, whose pod has ended") from None
+
+        persist(attempt, self._plan.abandonment)
 
     def _upload(self) -> None:
         """What a claim holds already is not sent again."""
@@ -119,8 +136,9 @@ class Pods:
         self._results.assume_equal()
 
     def _await_pods(self, job: str, count: int, ready: Callable[[Object], bool]) -> list[Object]:
-        """Returns early if a pod has ended. An obstacle is told at once, and is an error if it lasts."""
-        wait, since = DEFAULT_WAIT if self._cluster.wait is None else self._cluster.wait, None
+        """Returns early if a pod has ended. An obstacle is told, and is an error if it lasts."""
+        wait = DEFAULT_WAIT if self._cluster.wait is None else self._cluster.wait
+        clear, told = time.monotonic(), False
 
         def look() -> tuple[list[Object], bool, str | None]:
             pods = self._api.pods(f"job-name={job}")
@@ -138,11 +156,13 @@ class Pods:
             pods, done, cause = persist(look, self._plan.abandonment)
             if done:
                 return pods
-            if cause and since is None:
-                self._notify(f"Waiting up to {wait:g} s: {cause.splitlines()[0]}")
-            since = (since or time.monotonic()) if cause else None
-            if since and time.monotonic() - since >= wait:
+            if not cause:
+                clear = time.monotonic()
+            elif (stuck := time.monotonic() - clear) >= max(wait, SETTLING_SECONDS):
                 raise RunError(cause)
+            elif stuck >= SETTLING_SECONDS and not told:
+                self._notify(f"Waiting up to {wait:g} s: {cause.splitlines()[0]}")
+                told = True
         raise KeyboardInterrupt
 
     def _has_changed(self, job: str) -> bool:
@@ -167,11 +187,11 @@ class Pods:
         if self._failure:
             raise self._failure[0]
         if not self._exits and time.monotonic() >= self._next_poll:
-            self._exits = dict(persist(lambda: list(self._poll()), self._plan.abandonment))
+            self._at_store(self._poll)
             self._next_poll = time.monotonic() + POLL_SECONDS
         return self._exits
 
-    def _poll(self) -> Iterator[tuple[int, Exit]]:
+    def _poll(self) -> None:
         """An exit is told only when all that the worker left has arrived."""
         if self._job.cancel.is_set():
             raise KeyboardInterrupt
@@ -182,21 +202,16 @@ class Pods:
                 for pod in self._api.pods(f"job-name={self._name}")
             }
             endings = {index: end for index in range(self._job.workers) if (end := ending(pods.get(index)))}
-        try:
-            self._live.write(self._own.read([LEASE]))
-            self._signs.update()
-            if endings:
-                self._drain()
-        except UnreachableError:
-            if self._has_changed(f"{self._name}-{STORE}"):
-                raise WorkerLostError(0, "has lost the run's store, whose pod has ended") from None
-            raise
+        self._live.write(self._own.read([LEASE]))
+        self._signs.update()
+        if endings:
+            self._drain()
         for worker, (exit, words) in endings.items():
             if words:  # such as a failed import, which comes before the worker opens its log
                 (log := self._job.folder.log(worker)).parent.mkdir(exist_ok=True)
                 with log.open("a", encoding="utf-8") as file:
                     print(words, file=file)
-            yield worker, exit
+            self._exits[worker] = exit
 
     def _drain(self) -> None:
         self._quiet.set()
