@@ -69,6 +69,7 @@ failSwapOn: false
 failCgroupV1: false
 makeIPTablesUtilChains: false
 oomScoreAdj: 0
+volumePluginDir: /run/volume-plugins
 evictionHard: {nodefs.available: 1Gi}
 imageGCHighThresholdPercent: 100
 EOF
