@@ -2,17 +2,15 @@
 
 import errno
 import json
-import zlib
 from pathlib import Path
 from typing import Any
 
 import safetensors
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from gossiplab_node.errors import RunError
-from gossiplab_node.files import write_atomically
+from gossiplab_node.training.tensorfile import checksum_of, write_tensors
 
 
 def save_state(path: Path, state: Any) -> int:
@@ -22,7 +20,7 @@ def save_state(path: Path, state: Any) -> int:
     def pack(value: Any) -> Any:
         match value:
             case Tensor():
-                tensors[str(len(tensors))] = value.detach().to("cpu", copy=True).contiguous()
+                tensors[str(len(tensors))] = value
                 return {"tensor": str(len(tensors) - 1)}
             case dict():
                 return {"dict": [[pack(key), pack(item)] for key, item in value.items()]}
@@ -35,14 +33,12 @@ def save_state(path: Path, state: Any) -> int:
         raise RunError(f"a checkpoint holds tensors, numbers and text, and cannot hold a {type(value)}")
 
     structure = json.dumps(pack(state))
-    content = safetensors.torch.save(tensors, {"structure": structure})
-    write_atomically(path, content, durable=True)
-    return zlib.crc32(content)
+    return write_tensors(path, tensors, {"structure": structure})
 
 
 def is_intact(path: Path, checksum: int) -> bool:
     try:
-        return zlib.crc32(path.read_bytes()) == checksum
+        return checksum_of(path) == checksum
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.EIO):
             return False

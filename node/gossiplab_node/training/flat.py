@@ -39,6 +39,6 @@ class FlatModel:
                 setattr(owner, name, view.copy_(current.detach()))
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy on the CPU, in the types that the model was built with."""
+        """In the types that the model was built with. It shares the model's memory where it can."""
         state = self.module.state_dict()
-        return {name: state[name].to("cpu", self._dtypes[name], copy=True).contiguous() for name in state}
+        return {name: state[name].to(self._dtypes[name]) for name in state}
