@@ -31,7 +31,7 @@ class Sparq(Algorithm):
 
         payload: Payload = SILENCE
         if self._triggered(drift := x - estimate, round):
-            payload, q = compressor.compress(drift)
+            payload, q = compressor.publish(drift)
             q.add_to(estimate)
             q.add_to(pull, links.weights[self.node] - 1)
         del drift  # or each waiting node of a worker would hold one
@@ -39,7 +39,7 @@ class Sparq(Algorithm):
         received = await peers.exchange(dict.fromkeys(links.targets, payload), links.sources)
         for j in links.sources:
             if received[j]:
-                self.hear(j, compressor.decode(received[j]), links.weights[j])
+                self.hear(j, compressor.receive(received[j]), links.weights[j])
         x.add_(pull, alpha=self.setting.consensus_step)
 
     def hear(self, neighbour: int, q: Update, weight: float) -> None:
