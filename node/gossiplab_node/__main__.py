@@ -11,7 +11,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 gc.disable()  # importing torch makes a million objects, and no garbage
 
 from gossiplab_node.service import forkserver, worker
+from gossiplab_node.training.hardware import share_one_heap
 
+share_one_heap()
 if len(sys.argv) == 1:
     forkserver.serve()
 gc.freeze()

@@ -10,7 +10,7 @@ from gossiplab_node.errors import PeerError
 CPU = torch.device("cpu")
 
 
-@pytest.mark.parametrize("count", [0, 5, 2**20])
+@pytest.mark.parametrize("count", [0, 5, 2**20 + 1])
 @pytest.mark.parametrize("stride", [1, 2])
 def test_round_trip_through_an_immutable_copy(count, stride):
     vector = torch.arange(float(count * stride))[::stride]

@@ -7,12 +7,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gossiplab_node.errors import PeerError
-from gossiplab_node.transport.message import CHUNK, Assembler, frames, seal
+from gossiplab_node.transport.message import CHUNK, FRAME, Assembler, frames, seal
 from gossiplab_node.transport.node_pb2 import Envelope
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 lengths = st.one_of(
-    st.integers(0, 300), st.sampled_from([CHUNK - 1, CHUNK, CHUNK + 1, 2 * CHUNK, 2 * CHUNK + 1])
+    st.integers(0, 300), st.sampled_from([CHUNK - 1, CHUNK, CHUNK + 1, FRAME, FRAME + 1, 2 * FRAME])
 )
 arrivals = st.none() | st.floats(0, 1e9)
 
@@ -26,7 +26,7 @@ def first_frame(payload=b"", **fields):
 @given(st.lists(st.tuples(st.integers(0, 2**64 - 1), lengths, arrivals), max_size=4))
 @example([(0, 0, 0.0)])
 def test_messages_arrive_as_they_were_sent_and_their_size_is_that_of_their_frames(drawn):
-    assembler = Assembler(3 * CHUNK)
+    assembler = Assembler(2 * FRAME)
     for round, length, arrival in drawn:
         sent = seal(round, random.Random(length).randbytes(length))
         assert sent.size == sum(map(len, frames(sent)))
@@ -41,6 +41,12 @@ def test_messages_arrive_as_they_were_sent_and_their_size_is_that_of_their_frame
 @pytest.mark.parametrize("length", [0, 100, CHUNK])
 def test_the_envelope_of_a_small_message_is_at_most_8_bytes(round, length):
     assert 1 <= seal(round, bytes(length)).size - length <= 8
+
+
+def test_a_payload_that_fills_one_frame_is_not_copied():
+    payload = bytes(FRAME)
+    *_, received = map(Assembler(FRAME).feed, frames(seal(3, payload)))
+    assert received.payload is payload
 
 
 starts = st.builds(first_frame, st.binary(max_size=40), round=st.integers(0, 9), size=st.integers(0, 80))

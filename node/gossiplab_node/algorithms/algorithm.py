@@ -26,6 +26,9 @@ from gossiplab_node.topology.outage import Outage
 SILENCE = b""
 """The payload of a node that has nothing to say. Its envelope is still sent, and counted."""
 
+PIECE = 1 << 20
+"""Values in a piece of a large model. They fill one frame of a link."""
+
 T = TypeVar("T")
 
 
@@ -51,6 +54,8 @@ class Setting:
     input_shape: tuple[int, ...]
     steps: int
     steps_per_epoch: float
+    shaped: bool = False
+    """Whether any link is given a rate or a delay."""
     _shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def shared(self, build: Callable[..., T], *arguments: object) -> T:
@@ -59,6 +64,14 @@ class Setting:
             self._shared[build, arguments] = build(self, *arguments)
         made: T = self._shared[build, arguments]
         return made
+
+    def pieces(self, vector: Tensor) -> tuple[Tensor, ...]:
+        """Views of `vector` to exchange one after another, so that no node holds a copy of a large model.
+
+        It stays whole on shaped links, where each piece would pay the delay, and under a sparse encoding.
+        """
+        whole = len(vector) <= PIECE or self.shaped or self.config.encoding not in (None, "dense")
+        return (vector,) if whole else tuple(vector.split(PIECE))
 
     def pack(self, vector: Tensor) -> Payload:
         """A lossless copy, for sending."""

@@ -10,8 +10,9 @@ from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
 
 class NeighbourAveraging(Algorithm):
     async def communicate(self, peers: Peers, round: Round) -> None:
-        x, links = self.values, round.neighbourhood
-        received = await peers.exchange(dict.fromkeys(links.targets, self.setting.pack(x)), links.sources)
-        x *= links.weights[self.node]
-        for j in links.sources:
-            x.add_(self.setting.unpack(received[j], like=x), alpha=links.weights[j])
+        setting, links = self.setting, round.neighbourhood
+        for x in setting.pieces(self.values):
+            received = await peers.exchange(dict.fromkeys(links.targets, setting.pack(x)), links.sources)
+            x *= links.weights[self.node]
+            for j in links.sources:
+                x.add_(setting.unpack(received[j], like=x), alpha=links.weights[j])

@@ -5,13 +5,17 @@ participants from the seed. One departure: the hub sends the mean to every node,
 participants, so that each node's own model is the global one.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
 from gossiplab_node.seeds import derive_seed
+from gossiplab_node.topology.outage import NO_OUTAGE
 
 
+@lru_cache(maxsize=4)  # all nodes of a worker ask
 def participants(seed: int, index: int, nodes: int, share: float) -> list[int]:
     generator = np.random.default_rng(derive_seed(seed, "participants", index))
     return sorted(generator.choice(nodes, max(1, round(share * nodes)), replace=False).tolist())
@@ -19,19 +23,24 @@ def participants(seed: int, index: int, nodes: int, share: float) -> list[int]:
 
 class FedAvg(Algorithm):
     async def communicate(self, peers: Peers, round: Round) -> None:
-        x, setting = self.values, self.setting
+        setting = self.setting
         hub, nodes, share = setting.graph.hub(), setting.graph.nodes, setting.config.participation
         assert hub is not None and share is not None
-        drawn = participants(setting.seed, round.index, nodes, share)
-        chosen = [k for k in drawn if round.outage.connects(k, hub)]
+        chosen = participants(setting.seed, round.index, nodes, share)
+        if round.outage != NO_OUTAGE:
+            chosen = [k for k in chosen if round.outage.connects(k, hub)]
         if not (chosen and round.outage.connects(self.node, hub)):
             return
 
-        if self.node != hub:
-            received = await peers.exchange({hub: setting.pack(x)} if self.node in chosen else {}, [hub])
-            x.copy_(setting.unpack(received[hub], like=x))
-            return
+        for x in setting.pieces(self.values):
+            if self.node == hub:
+                await self._serve(x, chosen, peers, round)
+            else:
+                received = await peers.exchange({hub: setting.pack(x)} if self.node in chosen else {}, [hub])
+                x.copy_(setting.unpack(received[hub], like=x))
 
+    async def _serve(self, x: torch.Tensor, chosen: list[int], peers: Peers, round: Round) -> None:
+        hub, setting = self.node, self.setting
         received = await peers.exchange({}, [k for k in chosen if k != hub])
         mean, total = torch.zeros_like(x), sum(setting.samples[k] for k in chosen)
         for k in chosen:

@@ -5,6 +5,8 @@ to its own and passes that on, until each node holds one chunk's total. In N −
 the ring. A node sends 2(N − 1)/N of a model.
 """
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
@@ -17,18 +19,20 @@ class RingAllReduce(Algorithm):
             return
         n, rank = len(ring), ring.index(self.node)
         successor, predecessor = ring[(rank + 1) % n], ring[rank - 1]
-        chunks = self.values.tensor_split(n)
+        chunks, setting = self.values.tensor_split(n), self.setting
+        pieces = len(setting.pieces(chunks[0]))
 
-        async def pass_on(index: int) -> tuple[Tensor, Tensor]:
-            """Sends a chunk; returns our copy of the chunk before it, and the predecessor's."""
-            received = await peers.exchange({successor: self.setting.pack(chunks[index % n])}, [predecessor])
-            own = chunks[(index - 1) % n]
-            return own, self.setting.unpack(received[predecessor], like=own)
+        async def pass_on(index: int, combine: Callable[[Tensor, Tensor], Tensor]) -> None:
+            """Sends a chunk, and combines our copy of the chunk before it with the predecessor's."""
+            pair = chunks[index % n], chunks[(index - 1) % n]
+            for sent, own in (
+                zip(*(c.tensor_split(pieces) for c in pair), strict=True) if pieces > 1 else [pair]
+            ):
+                received = await peers.exchange({successor: setting.pack(sent)}, [predecessor])
+                combine(own, setting.unpack(received[predecessor], like=own))
 
         for step in range(n - 1):
-            own, running_sum = await pass_on(rank - step)
-            own += running_sum
+            await pass_on(rank - step, Tensor.add_)
         chunks[(rank + 1) % n].div_(n)
         for step in range(n - 1):
-            own, mean = await pass_on(rank + 1 - step)
-            own.copy_(mean)
+            await pass_on(rank + 1 - step, Tensor.copy_)

@@ -18,9 +18,9 @@ _HUGE_PAGE_VALUES = 1 << 20
 def pack_floats(vector: Tensor) -> Payload:
     """One copy of `vector`, which may change afterwards."""
     values = vector.numpy(force=True).astype("<f4", copy=False)
-    if values.size < _HUGE_PAGE_VALUES:
+    if values.size <= _HUGE_PAGE_VALUES:
         return values.tobytes()
-    # From 4 MiB on NumPy asks for huge pages, which are filled faster than those of a `bytes`.
+    # Above 4 MiB NumPy asks for huge pages, which are filled faster than those of a `bytes`.
     return (values.copy() if vector.is_cpu else values).reshape(-1).data.cast("B").toreadonly()
 
 

@@ -17,21 +17,26 @@ from gossiplab_node.transport.message import seal
 from gossiplab_node.transport.switchboard import Route, Switchboard
 
 CHANNEL = "average"
+_PIECE = 1 << 17  # values in a message, whose round is its first position
 
 
 async def mean_values(nodes: Sequence[Node], total: int, links: Switchboard) -> Tensor | None:
     """The mean over all `total` nodes on the last worker, and None on the others."""
     first, last = nodes[0].id, nodes[-1].id
-    running = torch.zeros(len(nodes[0].learner.model.values), dtype=torch.float64)
-    if first > 0:
-        message = await links.inbox(Route(first - 1, first, CHANNEL)).take()
-        running.numpy()[:] = np.frombuffer(message.payload, np.float64)
-    for node in nodes:
-        running += node.learner.model.values.cpu()
-    if last == total - 1:
-        return running.div_(total).float()
-    links.outbox(Route(last, last + 1, CHANNEL)).send(seal(0, running.numpy().data))
-    return None
+    size = len(nodes[0].learner.model.values)
+    mean = torch.empty(size) if last == total - 1 else None
+    for start in range(0, size, _PIECE):
+        running = np.zeros(min(_PIECE, size - start))
+        if first > 0:
+            running[:] = np.frombuffer((await links.inbox(Route(first - 1, first, CHANNEL)).take()).payload)
+        for node in nodes:
+            running += node.learner.model.values[start : start + _PIECE].numpy(force=True)
+        if mean is not None:
+            mean.numpy()[start : start + _PIECE] = running / total
+        else:
+            (outbox := links.outbox(Route(last, last + 1, CHANNEL))).send(seal(start, running.data))
+            await outbox.room()
+    return mean
 
 
 def evaluate_mean(mean: Tensor, learner: Learner, most: int | None) -> dict[str, float]:

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import json
 
-import safetensors.torch
 import torch
 
 from gossiplab_node.algorithms import Setting
@@ -21,7 +20,9 @@ from gossiplab_node.training.checkpoint import is_intact, load_state, save_state
 from gossiplab_node.training.evaluation import evaluate_each
 from gossiplab_node.training.hardware import claim_device, describe
 from gossiplab_node.training.task import Task
+from gossiplab_node.training.tensorfile import write_tensors
 from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
+from gossiplab_node.transport.shaping import shapes_any
 from gossiplab_node.transport.switchboard import Route, Switchboard
 
 # The disagreement between neighbours is estimated from this many weights.
@@ -54,6 +55,7 @@ class Host:
             input_shape=task.dataset.input_shape,
             steps=task.steps,
             steps_per_epoch=task.steps_per_epoch,
+            shaped=shapes_any(self.graph, experiment.link),
         )
         self.nodes = [
             Node(id, module, task, setting, self._links) for id, module in zip(ids, modules, strict=True)
@@ -146,8 +148,7 @@ class Host:
 
     async def finish(self, order: Order) -> Reply:
         for node in self.nodes:
-            content = safetensors.torch.save(node.learner.model.state_dict())
-            write_atomically(self._folder.model(node.id), content, durable=True)
+            write_tensors(self._folder.model(node.id), node.learner.model.state_dict())
         assert self.metrics is not None
         write_atomically(self._folder.final_metrics(self._worker), self.metrics.render())
         return Reply(

@@ -15,6 +15,7 @@ from gossiplab_node.errors import InputError
 
 # With fewer convolutions than this, casting to bf16 and back costs more than it saves.
 _DEEP = 5
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # of malloc.h
 
 
 def claim_device(config: TrainConfig, worker: int) -> torch.device:
@@ -37,10 +38,18 @@ def claim_device(config: TrainConfig, worker: int) -> torch.device:
 
 def _keep_freed_memory() -> None:
     """By default glibc hands each step's activations back to the kernel, and the next step faults them in."""
+    _set_malloc(_TRIM_THRESHOLD, 256 << 20)
+    _set_malloc(_MMAP_THRESHOLD, 32 << 20)
+
+
+def share_one_heap() -> None:
+    """Call it before any thread starts. Otherwise each of gRPC's keeps its own peak of freed frames."""
+    _set_malloc(_ARENA_MAX, 1)
+
+
+def _set_malloc(option: int, value: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 def uses_bf16(config: TrainConfig, model: nn.Module, device: torch.device) -> bool:

@@ -6,6 +6,7 @@ A message's `size` is the length of its serialized form, and is the same whereve
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -14,6 +15,9 @@ from gossiplab_node.errors import PeerError
 from gossiplab_node.transport.node_pb2 import Envelope
 
 CHUNK = 1 << 20
+"""A payload up to this long shares a frame with its envelope."""
+FRAME = 4 << 20
+"""A longer one follows in frames of up to this length. If one holds it all, neither end copies it."""
 _STAMP = Envelope(arrival=0).ByteSize()
 
 
@@ -28,6 +32,7 @@ class Message:
     """On the sending machine's monotonic clock: until then the link holds the message back."""
 
 
+@lru_cache(maxsize=256)
 def _head(round: int, length: int, arrival: float | None = None) -> bytes:
     envelope = Envelope(
         round=round, size=length if length > CHUNK else 0, arrival=arrival
@@ -42,10 +47,14 @@ def seal(round: int, payload: bytes | memoryview) -> Message:
 
 
 def frames(message: Message) -> Iterator[bytes]:
-    payload = memoryview(message.payload)
-    yield _head(message.round, len(payload), message.arrival) + payload[:CHUNK]
-    for start in range(CHUNK, len(payload), CHUNK):
-        yield bytes(payload[start : start + CHUNK])
+    payload = message.payload
+    head = _head(message.round, len(payload), message.arrival)
+    if len(payload) <= CHUNK:
+        yield head + payload
+    else:
+        yield head
+        for start in range(0, len(payload), FRAME):
+            yield bytes(payload[start : start + FRAME])  # all of a `bytes` is that same object
 
 
 class Assembler:
@@ -55,7 +64,7 @@ class Assembler:
         self._limit = limit
         self._partial: Message | None = None
         self._buffer = memoryview(b"")
-        self._filled = 0
+        self._filled = self._length = 0
 
     def feed(self, frame: bytes) -> Message | None:
         """The message that this frame completes, if any."""
@@ -78,16 +87,21 @@ class Assembler:
             message.size -= _STAMP
         if not envelope.size:
             return message
-        self._buffer, self._filled = np.empty(envelope.size, np.uint8).data, 0
+        self._filled, self._length = 0, envelope.size
         return self._fill(message, message.payload)
 
     def _fill(self, message: Message, chunk: bytes | memoryview) -> Message | None:
         start, self._filled = self._filled, self._filled + len(chunk)
-        if self._filled > len(self._buffer):
+        if self._filled > self._length:
             raise PeerError("a message is longer than its envelope says")
-        self._buffer[start : self._filled] = chunk
-        if self._filled < len(self._buffer):
+        if len(chunk) == self._length:
+            message.payload = chunk
+        elif chunk:
+            if not start:
+                message.payload = self._buffer = np.empty(self._length, np.uint8).data
+            self._buffer[start : self._filled] = chunk
+        if self._filled < self._length:
             self._partial = message
             return None
-        message.payload, self._buffer, self._partial = self._buffer, memoryview(b""), None
+        self._buffer, self._partial = memoryview(b""), None
         return message

@@ -13,6 +13,14 @@ from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology import Graph
 
 
+def shapes_any(graph: Graph, config: LinkConfig) -> bool:
+    """Whether the experiment or its topology says how long any message takes."""
+    uplinks = (entry.uplink for entry in graph.config.resources or ())
+    return bool(
+        config.rate or config.delay or config.jitter or config.uplink or graph.config.links or any(uplinks)
+    )
+
+
 class Shaper:
     """All the outgoing links of one node."""
 
