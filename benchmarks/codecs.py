@@ -54,6 +54,11 @@ def milliseconds(call: Callable[[], object], device: torch.device) -> float:
     return 1000 * statistics.median(times)
 
 
+def topk_milliseconds(vector: Tensor) -> float:
+    """The baseline is given the magnitudes for free, and need not sort."""
+    return milliseconds(partial(torch.topk, vector.abs(), len(vector) // 100, sorted=False), vector.device)
+
+
 def measure(config: CompressorConfig, shapes: list[torch.Size], vector: Tensor, topk: float) -> list[str]:
     compressor, target = build_compressor(config, shapes), torch.zeros_like(vector)
     payload, update = compressor.compress(vector)
@@ -86,9 +91,7 @@ def main() -> None:
         torch.manual_seed(0)
         trained, shapes = trained_update(model, arguments.device)
         for kind, vector in {"trained": trained, "gaussian": torch.randn_like(trained)}.items():
-            # The baseline is given the magnitudes for free, and need not sort.
-            select = partial(torch.topk, vector.abs(), len(vector) // 100, sorted=False)
-            topk = milliseconds(select, arguments.device)
+            topk = topk_milliseconds(vector)
             for name, scope in product(arguments.name, ("model", "tensor")):
                 config = CompressorConfig(name=name, scope=scope)
                 row(model, kind, name, scope, *measure(config, shapes, vector, topk))

@@ -31,6 +31,6 @@ class Softmax:
                 parameter.data.add_(gradient, alpha=-LR)
 
 
-def report(train_seconds: float) -> None:
+def report(train_seconds: float, **figures: float) -> None:
     """A baseline's last line of output."""
-    print(json.dumps({"train_seconds": train_seconds}), flush=True)
+    print(json.dumps({"train_seconds": train_seconds} | figures), flush=True)
