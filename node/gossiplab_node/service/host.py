@@ -7,6 +7,7 @@ import json
 import torch
 
 from gossiplab_node.algorithms import Setting
+from gossiplab_node.config.algorithm import WHOLE_MODELS
 from gossiplab_node.config.pruning import Cell
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
@@ -27,6 +28,8 @@ from gossiplab_node.transport.switchboard import Route, Switchboard
 
 # The disagreement between neighbours is estimated from this many weights.
 SKETCH = 1024
+# For a whole model of more bytes than this, the copies into and out of a bundle cost more than a trunk saves.
+BUNDLED = 1 << 17
 
 
 class Host:
@@ -72,7 +75,9 @@ class Host:
         size, dense_bytes = len(learner.model.weights), learner.model.values.nbytes
         generator = torch.Generator().manual_seed(derive_seed(experiment.seed, "sketch"))
         self._sketched = torch.randint(size, (SKETCH,), generator=generator) if size > SKETCH else slice(None)
-        self._links.open(self._allows, limit=16 * dense_bytes + (64 << 20))
+        small = dense_bytes <= BUNDLED or experiment.algorithm.name not in WHOLE_MODELS
+        bundles = small and (experiment.link.clock == "virtual" or not setting.shaped)
+        self._links.open(self._allows, 16 * dense_bytes + (64 << 20), range(plan.workers if bundles else 0))
         self.metrics = Metrics(
             plan.name, self._worker, {n.id: n.tally for n in self.nodes}, dense_bytes, device
         )

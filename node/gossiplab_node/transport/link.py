@@ -37,6 +37,10 @@ class Outbox:
         self._released.set()
 
     @property
+    def untaken(self) -> int:
+        return len(self._untaken)
+
+    @property
     def full(self) -> bool:
         untaken = self._untaken
         return (len(untaken) > WINDOW or self._bytes > WINDOW_BYTES) and untaken[0][0] != untaken[-1][0]
@@ -51,7 +55,7 @@ class Outbox:
 
 class Inbox:
     def __init__(self, on_taken: Callable[[Message], object]) -> None:
-        self._on_taken = on_taken
+        self.on_taken = on_taken
         self._messages: asyncio.Queue[Message] = asyncio.Queue()
         self.put = self._messages.put_nowait
         self.awaited = False
@@ -61,7 +65,7 @@ class Inbox:
         message = await self._messages.get()
         self.awaited = False
         await hold(message)
-        self._on_taken(message)
+        self.on_taken(message)
         return message
 
 

@@ -111,31 +111,46 @@ class Count(NamedTuple):
         return Count(self.messages + 1, self.size + message.size)
 
 
+class Ledger:
+    """A receiver's account of a link: what has arrived, what its node has taken, and what the sender was told."""
+
+    def __init__(self) -> None:
+        self.arrived = self.taken = self.reported = Count()
+
+    def arrive(self, message: Message) -> None:
+        self.arrived = self.arrived.plus(message)
+        if self.arrived.messages - self.taken.messages > MOST_WAITING:
+            raise PeerError("more messages were sent than a link may hold")
+
+    def take(self, message: Message) -> None:
+        self.taken = self.taken.plus(message)
+
+    def owes_receipt(self) -> bool:
+        """While the sender takes the link for less than half full, it needs none."""
+        arrived, reported = self.arrived, self.reported
+        return self.taken != reported and (
+            arrived.messages - reported.messages >= WINDOW // 2
+            or arrived.size - reported.size >= WINDOW_BYTES // 2
+        )
+
+
 class Receiving:
     def __init__(
         self, deliver: Callable[[Message], object], limit: int, loop: asyncio.AbstractEventLoop
     ) -> None:
         self._deliver, self._limit, self._loop = deliver, limit, loop
-        self._arrived = self._taken = self._reported = Count()
+        self._ledger = Ledger()
         self._stream: asyncio.Event | None = None
 
     @property
     def balance(self) -> int:
-        return self._reported.messages - self._arrived.messages
+        return self._ledger.reported.messages - self._ledger.arrived.messages
 
     def taken(self, message: Message) -> None:
         """Called on the compute thread."""
-        self._taken = self._taken.plus(message)
-        if self._owes_receipt() and (stream := self._stream):  # a newer one starts with a receipt anyway
+        self._ledger.take(message)
+        if self._ledger.owes_receipt() and (stream := self._stream):  # a newer one starts with a receipt
             self._loop.call_soon_threadsafe(stream.set)
-
-    def _owes_receipt(self) -> bool:
-        """While the sender takes the link for less than half full, it needs none."""
-        arrived, reported = self._arrived, self._reported
-        return self._taken != reported and (
-            arrived.messages - reported.messages >= WINDOW // 2
-            or arrived.size - reported.size >= WINDOW_BYTES // 2
-        )
 
     async def serve(self, context: Any) -> None:
         """Reads a stream until it ends, or a newer one takes its place."""
@@ -145,10 +160,8 @@ class Receiving:
         try:
             while (frame := await context.read()) is not grpc.aio.EOF and self._stream is due:
                 if (message := assembler.feed(frame)) is not None:
-                    self._arrived = self._arrived.plus(message)
-                    if self._arrived.messages - self._taken.messages > MOST_WAITING:
-                        raise PeerError("more messages were sent than a link may hold")
-                    if self._owes_receipt():
+                    self._ledger.arrive(message)
+                    if self._ledger.owes_receipt():
                         due.set()
                     self._deliver(message)
                     del message  # a model's worth of memory, until the next one
@@ -159,6 +172,7 @@ class Receiving:
         with suppress(grpc.aio.BaseError):  # the stream has ended
             while self._stream is due:
                 due.clear()
-                self._reported = self._taken
-                await context.write(Receipt(arrived=self._arrived.messages, taken=self._reported.messages))
+                ledger = self._ledger
+                ledger.reported = ledger.taken
+                await context.write(Receipt(arrived=ledger.arrived.messages, taken=ledger.reported.messages))
                 await due.wait()

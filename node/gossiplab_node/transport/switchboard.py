@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -14,6 +16,12 @@ from gossiplab_node.transport.link import Inbox, Outbox, direct_link
 from gossiplab_node.transport.message import Message
 from gossiplab_node.transport.node_pb2 import Receipt
 from gossiplab_node.transport.streams import METHOD, SERVICE, Receiving, Sending
+from gossiplab_node.transport.trunk import BUNDLE, Link, Trunk
+
+OWN_STREAMS = 4
+"""Links to one worker that get a stream each, before the others share a trunk."""
+TRUNK = "trunk"
+"""The channel of a trunk's stream. Its route names two workers, not two nodes."""
 
 
 class Route(NamedTuple):
@@ -21,6 +29,10 @@ class Route(NamedTuple):
     receiver: int
     channel: str = "training"
     """Only the `training` channel is counted and shaped."""
+
+    def __str__(self) -> str:
+        kind, end = ("trunk", "worker") if self.channel == TRUNK else ("link", "node")
+        return f"the {kind} from {end} {self.sender} to {end} {self.receiver}"
 
 
 @dataclass(frozen=True)
@@ -51,16 +63,21 @@ class Switchboard:
         self._worker, self._worker_of, self._connections = worker, worker_of, connections
         self._threads, self._patience, self._fail = threads, patience, fail
         self._allows: Callable[[Route], bool] = lambda _: False
-        self._limit = 0
+        self._limit, self._trunked = 0, range(0)
+        self._trunks: dict[int, Trunk] = {}
+        self._streams: Counter[int] = Counter()
         self._outboxes: dict[Route, Outbox] = {}
         self._inboxes: dict[Route, Inbox] = {}
         self._receiving: dict[Route, Receiving] = {}
         self._carrying: dict[Sending, object] = {}
         self._lock = threading.Lock()
 
-    def open(self, allows: Callable[[Route], bool], limit: int) -> None:
-        """From now on the routes that `allows` carry payloads of up to `limit` bytes."""
-        self._allows, self._limit = allows, limit
+    def open(self, allows: Callable[[Route], bool], limit: int, trunked: range = range(0)) -> None:
+        """From now on the routes that `allows` carry payloads of up to `limit` bytes.
+
+        Training links with the workers of `trunked` may share a trunk, which holds no message back in time.
+        """
+        self._allows, self._limit, self._trunked = allows, limit, trunked
 
     def outbox(self, route: Route) -> Outbox:
         if route not in self._outboxes:
@@ -105,19 +122,49 @@ class Switchboard:
                 inbox = Inbox(lambda message: self._receiving[route].taken(message))
                 self._receiving[route] = Receiving(_on(compute, inbox.put), self._limit, network)
                 self._inboxes[route] = inbox
-            elif self._worker_of(route.receiver) != self._worker:
-                sending = Sending(
-                    lambda count: compute.call_soon_threadsafe(self._outboxes[route].release, count)
-                )
-                self._outboxes[route] = Outbox(_on(network, sending.push))
-                self._carrying[sending] = asyncio.run_coroutine_threadsafe(
-                    self._carry(route, sending), network
-                )
-            else:
+            elif (peer := self._worker_of(route.receiver)) == self._worker:
                 self._outboxes[route], self._inboxes[route] = direct_link()
+            elif self._streams[peer] >= OWN_STREAMS and peer in self._trunked and route.channel == "training":
+                self._outboxes[route] = self._trunk(peer).outbox(route[:2])
+            else:
+                self._streams[peer] += 1
+                self._outboxes[route] = Outbox(
+                    self._stream(
+                        route, peer, lambda n: compute.call_soon_threadsafe(self._outboxes[route].release, n)
+                    )
+                )
 
-    async def _carry(self, route: Route, sending: Sending) -> None:
-        peer = self._worker_of(route.receiver)
+    def _stream(
+        self, route: Route, peer: int, release: Callable[[int], object]
+    ) -> Callable[[Message], object]:
+        """Opens a stream, and returns what sends on it."""
+        sending, network = Sending(release), self._threads.network
+        self._carrying[sending] = asyncio.run_coroutine_threadsafe(self._carry(route, peer, sending), network)
+        return _on(network, sending.push)
+
+    def _trunk(self, peer: int) -> Trunk:
+        def inbox(link: Link) -> Inbox:
+            if tuple(map(self._worker_of, link)) != (peer, self._worker):
+                raise PeerError(f"it has no link from node {link[0]} to node {link[1]}")
+            return self.inbox(Route(*link))
+
+        if peer not in self._trunks:
+            carry = self._stream(Route(self._worker, peer, TRUNK), peer, lambda _: None)
+            self._trunks[peer] = Trunk(carry, inbox, self._limit)
+        return self._trunks[peer]
+
+    def _unpack(self, route: Route, bundle: Message) -> None:
+        try:
+            with self._lock:
+                trunk = self._trunk(route.sender)
+            trunk.unpack(bytes(bundle.payload))
+        except PeerError as error:
+            self._fail(PeerError(f"on {route}, {error}"))
+        except Exception as error:  # the event loop would only log it
+            self._fail(error)
+        self._receiving[route].taken(bundle)
+
+    async def _carry(self, route: Route, peer: int, sending: Sending) -> None:
         metadata = tuple((key, str(value)) for key, value in route._asdict().items())
         try:
             await sending.run(self._connections.channel(peer, "links"), metadata, self._patience)
@@ -133,15 +180,23 @@ class Switchboard:
             await context.abort(
                 grpc.StatusCode.INVALID_ARGUMENT, "a link needs a sender, receiver and channel"
             )
-        origin = self._worker_of(route.sender)
-        if not (self._allows(route) and self._worker_of(route.receiver) == self._worker != origin):
+        if route.channel == TRUNK:
+            origin, destination, allowed = route.sender, route.receiver, route.sender in self._trunked
+        else:
+            origin, destination, allowed = *map(self._worker_of, route[:2]), self._allows(route)
+        if not (allowed and destination == self._worker != origin):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, f"this worker has no link {tuple(route)}")
         await self._connections.admit(context, origin)
-        self.inbox(route)
+        if route.channel != TRUNK:
+            self.inbox(route)
+        elif route not in self._receiving:
+            unpack = _on(self._threads.compute, partial(self._unpack, route))
+            with self._lock:
+                self._receiving[route] = Receiving(unpack, BUNDLE, self._threads.network)
         try:
             await self._receiving[route].serve(context)
         except MemoryError as error:
             self._fail(error)
         except PeerError as error:
             # A sender in the middle of a write may take a refusal for a dropped connection, and try for ever.
-            self._fail(PeerError(f"on the link from node {route.sender} to node {route.receiver}, {error}"))
+            self._fail(PeerError(f"on {route}, {error}"))
