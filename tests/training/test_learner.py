@@ -1,0 +1,57 @@
+"""Local steps away from the host. On torch's meta device, reading a value or mixing in a CPU tensor is an error."""
+
+import pytest
+import torch
+
+from gossiplab.loading import load_experiment
+from gossiplab.runs import prepare
+from gossiplab_node.config.train import TrainConfig
+from gossiplab_node.training.evaluation import evaluate
+from gossiplab_node.training.hardware import claim_device
+from gossiplab_node.training.learner import Learner
+from gossiplab_node.training.task import Task
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+MODELS = ["softmax", "resnet20"]
+
+
+def learner_on(device, model):
+    overrides = [f"model={model}", "data.partition=transforms", "data.augment=true", "train.momentum=0.9"]
+    experiment = load_experiment("quickstart", overrides).experiment
+    task = Task(experiment, prepare(experiment), torch.device(device))
+    return Learner(1, task.initial_model(), task)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_no_step_reads_a_value_from_the_device(model):
+    learner = learner_on("meta", model)
+    learner.train(range(50))  # into a second pass over the shard
+    assert all(tensor.is_meta for tensor in (learner.model.values, *learner.task.dataset.batch(1, 0, 4)))
+    with pytest.raises(RuntimeError, match="meta"):
+        assert learner.mean_loss
+
+
+@pytest.mark.gpu
+@needs_cuda
+@pytest.mark.parametrize("model", MODELS)
+def test_on_a_gpu_no_step_waits_and_the_model_learns(model):
+    learner = learner_on("cuda", model)
+    assert learner.bf16 == (model == "resnet20" and torch.cuda.is_bf16_supported(including_emulation=False))
+    learner.train(range(1))  # the first one sets kernels and constants up
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        learner.train(range(1, 200))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert evaluate(learner.model.module, learner.task)["accuracy"] > 0.25
+
+
+def test_workers_take_the_gpus_in_turn(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    for flag in ("benchmark", "allow_tf32"):  # so that they are put back
+        monkeypatch.setattr(torch.backends.cudnn, flag, getattr(torch.backends.cudnn, flag))
+    devices = [claim_device(TrainConfig(), worker) for worker in range(5)]
+    assert devices == chosen == [torch.device("cuda", index) for index in (0, 1, 2, 0, 1)]
