@@ -79,6 +79,11 @@ FEATURES: list[tuple[str, int, Callable[[int], Command]]] = [
     ),
     ("`fedavg`, nodes", 100, lambda n: ours(*DIGITS, "topology=star", "algorithm.name=fedavg", f"nodes={n}")),
     (
+        "A complete graph, links",
+        992,
+        lambda n: ours(*DIGITS, "topology=complete", f"nodes={round(n**0.5 + 0.5)}"),
+    ),
+    (
         "Every codec, thousand weights",
         200,
         lambda n: ours(
@@ -109,6 +114,7 @@ FEATURES: list[tuple[str, int, Callable[[int], Command]]] = [
     ),
     ("`report`, runs", 50, report),
     ("`render` for Docker, nodes", 100, render("docker")),
+    ("`render` for Kubernetes, nodes", 100, render("kubernetes")),
     ("Docker, containers (wall time)", 2, lambda n: ours(*DIGITS, "nodes=20", workers=n, runtime="docker")),
 ]
 
