@@ -14,7 +14,7 @@ FLOWER := .venv/flower
 ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
 	--runtime $(RUNTIME) $(if $(OUT),--out "$(OUT)") --dashboard
 
-.PHONY: up down sweep test test-kubernetes lint bench install offline-images proto
+.PHONY: up down sweep test test-kubernetes lint bench bench-gpu install offline-images proto
 
 up: install
 	@$(BIN)/gossiplab run "$(or $(CONFIG),quickstart)" $(ARGUMENTS)
@@ -41,6 +41,9 @@ lint: install $(PROTOC)/installed
 
 bench: install $(FLOWER)/installed
 	$(BIN)/python benchmarks/speed
+
+bench-gpu: install
+	$(BIN)/python benchmarks/speed/gpu.py
 
 proto: $(PROTOC)/installed
 	$(PROTOC)/bin/python proto/generate.py
