@@ -11,16 +11,16 @@ one. A ratio is the geometric mean of the seeds' ratios, with the 95% Student-t 
 """
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
+from tables import estimate, mean_ratio, show
 
 from gossiplab.report import numbers
 from gossiplab.results import Results, load
 from gossiplab.results.frames import read_target
-from gossiplab.results.seeds import mean_and_margin
 from gossiplab_node.config.units import BitRate
 
 # A baseline, a method, and how many times fewer bits or seconds the paper's method needs to reach 90%.
@@ -39,18 +39,6 @@ BYTES = {"Payload": "payload_bytes", "Sent": "bytes_sent"}
 TIMES = {"Transfer": "transfer", "Compute": "compute", "Clock": "seconds"}
 COSTS = ["step", *BYTES.values(), *TIMES.values()]
 Claims = Sequence[tuple[str, str, str]]
-
-
-def show(title: str, rows: Iterable[dict[str, str]]) -> None:
-    table = pd.DataFrame(rows).fillna(numbers.MISSING)
-    if len(table):
-        lines = [table.columns, ["---"] * len(table.columns), *table.to_numpy()]
-        print(f"{title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n")
-
-
-def estimate(values: Iterable[float]) -> tuple[float, float]:
-    mean, margin = mean_and_margin(list(values))
-    return float(mean), float(margin)
 
 
 def read_curves(results: Results) -> pd.DataFrame:
@@ -99,14 +87,10 @@ def cost_row(costs: pd.DataFrame) -> dict[str, str]:
 
 
 def ratio(baseline: pd.DataFrame, method: pd.DataFrame, cost: str) -> str:
-    logs = np.log(baseline[cost] / method[cost])
-    if logs.isna().any():
-        return numbers.MISSING
-    if np.isinf([*baseline["gap"], *method["gap"]]).any():
+    ratios = baseline[cost] / method[cost]
+    if ratios.notna().all() and np.isinf([*baseline["gap"], *method["gap"]]).any():
         return "too early to tell"
-    mean, margin = estimate(logs)
-    middle, low, high = (f"{float(f'{x:.2g}'):,g}" for x in np.exp([mean, mean - margin, mean + margin]))
-    return middle if low == high else f"{middle} ({low} to {high})"  # both are nan for one seed
+    return mean_ratio(ratios)
 
 
 def show_ratios(title: str, claims: Claims, costs: dict[str, dict[str, pd.DataFrame]], cost: str) -> None:

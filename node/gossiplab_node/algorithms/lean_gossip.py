@@ -37,7 +37,7 @@ FEWEST_ENTRIES = 16
 
 class LeanGossip(Algorithm):
     def initial_state(self) -> dict[str, Tensor]:
-        self.basis = self.setting.shared(_basis, self.weights.device)
+        self.basis = self.choose_basis()
         self.partners = self.setting.shared(_partners)
         start = self.basis.analyse(self.weights)
         state = {"lr": torch.zeros((), dtype=torch.float64)}
@@ -69,6 +69,9 @@ class LeanGossip(Algorithm):
                     state[f"correction {j}"], sign * self.gain(j)
                 )
         self.basis.add_to(self.weights, move)
+
+    def choose_basis(self) -> CosineBasis:
+        return self.setting.shared(_basis, self.weights.device)
 
     def gain(self, j: int) -> float:
         """β. A node feels the corrections of all its links at once, so they share a gain of 1."""
