@@ -13,7 +13,8 @@ import pytest
 import yaml
 
 import gossiplab
-from gossiplab.runtimes.kubernetes.removal import noted_attempts
+from gossiplab.runtimes.kubernetes.manifests import HOME
+from gossiplab.runtimes.kubernetes.removal import noted_attempts, remove_noted
 from gossiplab_node.runfolder import RunFolder
 
 pytestmark = pytest.mark.timeout(400)
@@ -124,12 +125,17 @@ def test_they_do_so_too_after_a_pod_is_deleted(under_way, folder, run):
     assert_went_on(folder, run(*SPARQ))
 
 
-def test_a_run_outlives_its_store(under_way, folder, run):
+def test_a_run_outlives_a_broken_connection_and_then_its_store(under_way, folder, run):
     process = under_way("--workers", 2)
     [store] = [name for name in leftovers() if name.startswith("pod/") and "-store-" in name]
+    hang_up = "import psutil; [each.kill() for each in psutil.process_iter() if each.cmdline()[-1:] == [%r]]"
+    kubectl("exec", store, "--", "python3", "-c", hang_up % str(HOME))
+    seen = set(folder.checkpoints.glob("*/manifest.json"))
+    until(lambda: set(folder.checkpoints.glob("*/manifest.json")) - seen, process)
     kubectl("delete", store, "--wait=false")
 
     assert "lost the run's store" in finish(process)
+    assert folder.read_summary()["restarts"] == 1
     assert_went_on(folder, run(*SPARQ))
 
 
@@ -149,6 +155,19 @@ def test_down_removes_a_killed_commands_pods_and_the_run_goes_on_anywhere(
     assert not any(name.startswith(("pod/", "job")) for name in leftovers())
     finish(start("resume", folder.path, "--runtime", "local"))
     assert_went_on(folder, run(*SPARQ))
+
+
+def test_a_killed_commands_objects_go_by_themselves(folder):
+    code = "import gossiplab.runtimes.kubernetes.runtime as r; r.UNATTENDED_SECONDS = 0; import gossiplab.__main__"
+    arguments = ["run", *SPARQ, SLOWLY, *ON_CLUSTER, "--workers", "1", "--out", folder.path]
+    with subprocess.Popen(
+        [sys.executable, "-c", code, *arguments], env=os.environ | {"GOSSIPLAB_PATIENCE": "10"}
+    ) as process:
+        until(folder.heartbeat(0).exists, process)
+        process.kill()
+    assert len(leftovers()) == 8
+    until(lambda: not leftovers())
+    assert list(remove_noted()) == []
 
 
 def test_a_claim_keeps_the_data_and_the_checkpoints(under_way, start, folder, run):

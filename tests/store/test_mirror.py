@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import pytest
@@ -94,3 +95,13 @@ def test_a_copy_that_falls_behind_keeps_its_last_whole_checkpoint(source, copy, 
     assert len(list((copy / "step-1").iterdir())) == 3
     mirror.update()
     assert {path.name for path in copy.iterdir()} == {"config.yaml", "step-3"}
+
+
+def test_a_copy_that_runs_out_of_time_keeps_what_it_had(source, copy, mirror):
+    source.save(1)
+    mirror.update()
+    source.save(2)
+    shutil.rmtree(source.root / "step-1")
+    mirror.deadline = -math.inf
+    mirror.update()
+    assert {path.name for path in copy.iterdir()} == {"config.yaml", "step-1"}

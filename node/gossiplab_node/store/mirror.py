@@ -4,6 +4,8 @@ The copy is always one that a run can go on from: a seal (`layout.is_seal`) arri
 before it, and what a seal covers is removed only once all that is newer has arrived.
 """
 
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +22,8 @@ class Mirror:
     ) -> None:
         self._source, self._target, self._wanted, self._under = source, target, wanted, under
         self._copied: dict[str, Stamp] = {}
+        self.deadline = math.inf
+        """On the monotonic clock. No file is begun after it, also in an update that is under way."""
 
     def assume_equal(self) -> None:
         """Only what changes from now on is copied."""
@@ -38,6 +42,8 @@ class Mirror:
             self._target.write(self._read(names := changed[start : start + BATCH], first, arrived))
             self._copied |= arrived
             whole &= len(arrived) == len(names)
+            if time.monotonic() > self.deadline:
+                return
 
         sealed = set() if whole else {Path(name).parent for name in self._copied if is_seal(name)}
         if gone := [name for name in self._copied if name not in listed and Path(name).parent not in sealed]:
@@ -50,6 +56,8 @@ class Mirror:
 
     def _read(self, names: Sequence[str], seals: dict[str, Stamp], read: dict[str, Stamp]) -> Iterator[File]:
         for file in self._source.read(names):
+            if time.monotonic() > self.deadline:
+                return
             if not is_seal(file.name) or file.stamp == seals.get(file.name):
                 read[file.name] = file.stamp
                 yield file

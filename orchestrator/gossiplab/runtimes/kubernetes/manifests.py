@@ -109,7 +109,7 @@ class Manifests:
         container = self._container(STORE, command, mounts, resources)
         template = self._pod(volumes, containers=[container], hostname=STORE)
         spec = {"backoffLimit": 0, "template": template} | (
-            {"ttlSecondsAfterFinished": 60} if unattended else {}
+            {"ttlSecondsAfterFinished": 30} if unattended else {}
         )
         return self._object("batch/v1", "Job", f"-{STORE}", spec=spec)
 

@@ -27,6 +27,8 @@ from gossiplab_node.store.wire import RemoteFolder, UnreachableError, persist
 POLL_SECONDS = 1
 SETTLING_SECONDS = 4
 """A pod may come a moment before its volumes."""
+PARTING_SECONDS = 30
+"""How long the newest checkpoint may take to come home after Ctrl-C."""
 UNATTENDED_SECONDS = 600
 NOTABLE_BYTES = 20_000_000
 
@@ -146,11 +148,8 @@ class Pods:
             if not (late or len(pods) < count) or self._has_changed(job):
                 return pods, True, None
             about = job if len(pods) < count else late[0]["metadata"]["name"]
-            return (
-                pods,
-                False,
-                next(filter(None, map(obstacle, late)), None) or obstacle_in(self._api.events(about)),
-            )
+            cause = next(filter(None, map(obstacle, late)), None) or obstacle_in(self._api.events(about))
+            return pods, False, cause
 
         while not self._job.cancel.wait(POLL_SECONDS / 2):
             pods, done, cause = persist(look, self._plan.abandonment)
@@ -220,6 +219,7 @@ class Pods:
 
     def stop(self) -> None:
         self._quiet.set()
+        self._results.deadline = time.monotonic() + PARTING_SECONDS
         try:
             self._api.delete_job(self._name)
             if self._downloads.ident and not self._failure:
