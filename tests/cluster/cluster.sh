@@ -170,6 +170,7 @@ export ADMIN_KUBECONFIG=$dir/admin.yaml KUBECONFIG=$dir/admin.yaml WORKER_IMAGE=
 env -C "$dir" nsenter --net=/run/netns/$name unshare --pid --mount-proc --kill-child "$here/cluster.sh" "$dir" --serve &
 cluster=$!
 
+while [ -e "$dir/images.tar" ] && kill -0 "$cluster"; do sleep 1; done # the import takes minutes
 retry kubectl wait --for condition=Ready node/$inside --timeout 1s
 sed "s|STORAGE|$dir/claim|" "$here/lab.yaml" | kubectl create --filename - >/dev/null
 rm -rf "$dir/claim" && mkdir -m 777 "$dir/claim"
