@@ -10,7 +10,7 @@ from gossiplab.loading.dump import dump_inline
 from gossiplab.loading.entry import Entry, Key, Origin
 from gossiplab.loading.keys import clean, expand, find, put, section_at
 from gossiplab.loading.lookup import Topologies, find_file, namesake_notices, read_mapping
-from gossiplab.loading.settings import Overrides, Setting, apply, read_overrides, replacement_notices
+from gossiplab.loading.settings import SILENT, Overrides, Setting, apply, read_overrides, replacement_notices
 from gossiplab.loading.sweep import Sweep
 from gossiplab.loading.validation import validate, where
 from gossiplab_node.config.experiment import MAX_NODES, Experiment
@@ -102,7 +102,8 @@ class _File:
         self._graph_notices: dict[tuple[str, int, int, str], list[str]] = {}
 
     def load(self, swept: Sequence[Setting]) -> Loaded:
-        tree = apply(self.tree, [*swept, *self.sweep.overrides])
+        settings = [*swept, *self.sweep.overrides]
+        tree = apply(self.tree, settings)
         if topology := find(tree, ("topology",)):
             tree = put(tree, ("topology",), self._topologies.inline(topology))
         given = validate(Experiment, tree)
@@ -116,6 +117,9 @@ class _File:
         if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
             keys = ", ".join(f"algorithm.{key}" for key in dropped)
             notices.append(f"{experiment.algorithm.name} does not read {keys}.")
+        trigger = experiment.algorithm.trigger
+        if trigger and trigger.name != "adaptive" and SILENT in dict(settings):
+            notices.append(f"The {trigger.name} trigger does not read algorithm.trigger.silent.")
         return Loaded(experiment, self.name, notices)
 
     def _check_graph(self, experiment: Experiment) -> list[str]:

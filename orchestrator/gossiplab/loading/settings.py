@@ -22,6 +22,9 @@ _RIVALS: dict[Key, tuple[str, ...]] = {
     ("pruning", "finetune"): ("steps", "epochs"),
     ("topology",): ("name", *GRAPH_KEYS),
 }
+_TRIGGER = ("algorithm", "trigger")
+SILENT = (*_TRIGGER, "silent")
+"""As in a file, it stands for the adaptive trigger, unless another one is named beside it."""
 
 
 class Setting(NamedTuple):
@@ -70,10 +73,13 @@ def apply(tree: Entry, settings: Sequence[Setting]) -> Entry:
         for place, setting in enumerate(settings)
         if not any(later.covers(setting.key) for later in settings[place + 1 :])
     ]
+    names_trigger = any(setting.covers((*_TRIGGER, "name")) for setting in standing)
     for key, entry in sorted(standing, key=lambda setting: len(setting.key)):
         if key[-1] in (rivals := _RIVALS.get(key[:-1], ())) and entry.value is not None:
             for rival in rivals:
                 tree = put(tree, (*key[:-1], rival), Entry(None, entry.origin))
+        if key == SILENT and entry.value is not None and not names_trigger:
+            tree = put(tree, _TRIGGER, Entry.of("adaptive", entry.origin))
         tree = put(tree, key, entry)
     return tree
 

@@ -91,6 +91,16 @@ def test_overrides_reach_into_bare_values_and_replace_rivals():
     assert load(file, ["train.steps=null"]).train.steps is None
 
 
+def test_a_silent_share_chooses_the_adaptive_trigger_as_it_does_in_a_file():
+    file = {"algorithm": {"name": "sparq", "trigger": 0}}
+    for override in "algorithm.trigger={silent: 50%}", "algorithm.trigger.silent=50%":
+        trigger = load(file, [override]).algorithm.trigger
+        assert (trigger.name, trigger.silent) == ("adaptive", 0.5)
+    named = load_experiment(file, ["algorithm.trigger=2", "algorithm.trigger.silent=50%"])
+    assert named.experiment.algorithm.trigger.name == "constant"
+    assert named.notices == ["The constant trigger does not read algorithm.trigger.silent."]
+
+
 def test_what_an_override_drops_is_told():
     file = {"algorithm": {"name": "sparq", "local_steps": 3, "trigger": 0}}
     renamed, replaced = (load_experiment(file, [f"{key}=dpsgd"]) for key in ("algorithm.name", "algorithm"))
