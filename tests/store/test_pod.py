@@ -30,6 +30,27 @@ def free_address():
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
+def test_a_pod_that_cannot_reach_the_store_ends_and_names_it(make_keys, tmp_path):
+    (keys := tmp_path / "own").mkdir()
+    zipfile.ZipFile(archive := tmp_path / "code.zip", "w").close()
+    plan = Plan(
+        experiment=load_experiment({}).experiment,
+        name="run",
+        runtime="kubernetes",
+        folder=tmp_path / "run",
+        data=tmp_path / "data",
+        certificates=keys,
+        addresses=(free_address(),),
+        store=free_address(),
+    )
+    (file := tmp_path / "plan.json").write_text(plan.model_dump_json())
+    program = [sys.executable, "-m", "gossiplab_node.store.pod", "fetch", file, "0"]
+    ended = subprocess.run([*program, make_keys("all"), archive, "1"], capture_output=True, text=True)
+
+    assert ended.returncode == 1
+    assert ended.stderr.endswith(f"refused\nPods must be able to look up and reach {plan.store}\n")
+
+
 def test_the_store_ends_with_what_a_shared_folder_would_hold(store, run, tmp_path):
     experiment = load_experiment(CONFIG).experiment
     folder = create_run(experiment, store.home / "run")
@@ -45,7 +66,7 @@ def test_the_store_ends_with_what_a_shared_folder_would_hold(store, run, tmp_pat
             plan = Plan(experiment=experiment, addresses=addresses, **places, **shared)
             (file := disk / "plan.json").write_text(plan.model_dump_json())
             program = ["env", f"TMPDIR={disk}", sys.executable, "-m", "gossiplab_node.store.pod"]
-            subprocess.run([*program, "fetch", file, str(worker), store.keys, archive], check=True)
+            subprocess.run([*program, "fetch", file, str(worker), store.keys, archive, "60"], check=True)
             pods.append(subprocess.Popen([*program, "run", file, str(worker)]))
         assert [pod.wait() for pod in pods] == [0, 0]
     finally:

@@ -1,7 +1,7 @@
 """A worker's two containers: `python -m gossiplab_node.store.pod fetch|run PLAN_FILE INDEX`.
 
-`fetch SECRET ARCHIVE` fills the pod's disk, and ends. `run` starts the worker, and carries its heartbeat, log and
-lease from outside it, so that the log of a crash arrives too.
+`fetch SECRET ARCHIVE SECONDS` fills the pod's disk, or gives up after SECONDS without the store. `run` starts the
+worker, and carries its heartbeat, log and lease from outside it, so that the log of a crash arrives too.
 """
 
 import json
@@ -19,6 +19,7 @@ from pathlib import Path
 from gossiplab_node.names import key_files, worker_name
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.plan import Plan
+from gossiplab_node.store import tls
 from gossiplab_node.store.courier import open_store
 from gossiplab_node.store.folder import LocalFolder
 from gossiplab_node.store.layout import DATA, FILES, LEASE, LIVE, READY, RUN, is_result, node_of
@@ -26,7 +27,7 @@ from gossiplab_node.store.mirror import Mirror
 from gossiplab_node.store.wire import UnreachableError, persist
 
 
-def fetch(plan: Plan, worker: int, secret: Path, archive: Path) -> None:
+def fetch(plan: Plan, worker: int, secret: Path, archive: Path, seconds: float) -> None:
     """The pod's key is copied, so that the container that runs the user's code sees no other."""
     assert plan.certificates
     for file in key_files(worker_name(worker)):
@@ -35,10 +36,10 @@ def fetch(plan: Plan, worker: int, secret: Path, archive: Path) -> None:
         code.extractall(plan.folder.parent, [name for name in code.namelist() if name.startswith(FILES)])
 
     store = open_store(plan, worker, "")
-    while not persist(lambda: list(store.read([READY])), float("inf")):
+    while not persist(lambda: list(store.read([READY])), seconds):
         time.sleep(1)
     mirror = Mirror(store, LocalFolder(plan.folder.parent), lambda name: _needs(plan, worker, name))
-    persist(mirror.update, plan.abandonment)
+    persist(mirror.update, seconds)
     RunFolder(plan.folder).live.mkdir(parents=True, exist_ok=True)
 
 
@@ -62,6 +63,7 @@ def run(plan_file: Path, plan: Plan, worker: int) -> int:
     own, store = LocalFolder(plan.folder), open_store(plan, worker, RUN)
     signs = Mirror(own, store, lambda name: name != LEASE, LIVE)
     log = Mirror(own, open_store(plan, worker, RUN), _log(worker).__eq__, "logs")
+    tls.allow_many_connections()  # worker 0 has a few to every pod
     process = subprocess.Popen([sys.executable, "-m", "gossiplab_node", plan_file, str(worker)])
     signal.signal(signal.SIGTERM, lambda *_: process.kill())
     ended = threading.Event()
@@ -99,7 +101,9 @@ if __name__ == "__main__":
     fields = json.loads(plan_file.read_bytes())
     # An experiment is valid only beside its plug-ins, which have yet to be fetched. Here only its size matters.
     plan = Plan.model_validate(fields | {"experiment": {"nodes": fields["experiment"]["nodes"]}})
-    if sys.argv[1] == "fetch":
-        fetch(plan, worker, *map(Path, sys.argv[4:]))
-    else:
+    if sys.argv[1] == "run":
         sys.exit(run(plan_file, plan, worker))
+    try:
+        fetch(plan, worker, Path(sys.argv[4]), Path(sys.argv[5]), float(sys.argv[6]))
+    except UnreachableError as error:
+        sys.exit(f"{error}\nPods must be able to look up and reach {plan.store}")

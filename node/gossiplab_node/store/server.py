@@ -39,9 +39,9 @@ def serve_workers(home: Path, certificates: Path, listener: socket.socket) -> No
 
 
 def _run(home: Path, certificates: Path, port: int, seconds: float) -> None:
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # a container's first process has no default
+    # A container's first process has no default for this signal.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    tls.allow_many_connections()
     both = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
     listener = socket.create_server(("", port), family=family, backlog=4096, dualstack_ipv6=both)

@@ -1,11 +1,20 @@
 """Workers and the store show each other the run's certificates."""
 
+import resource
 import socket
 import ssl
+from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
 
 from gossiplab_node.names import STORE, key_files
+
+
+def allow_many_connections() -> None:
+    """A container may start with a soft limit of 1,024 open files, and each pod has three connections to the store."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def context(certificates: Path, name: str) -> ssl.SSLContext:

@@ -78,7 +78,8 @@ class Manifests:
             self._object("v1", "ConfigMap", immutable=True, data=plan, binaryData=_encoded(code)),
             self._object("v1", "Secret", immutable=True, data=_encoded(keys)),
             self._object("v1", "Service", spec=service),
-            self._workers(),
+            # An orchestrator makes the workers once the store is up. Without one, they may come long before it.
+            self._workers(self.plan.abandonment if unattended else self.plan.start_up_patience),
         ]
 
     def _object(self, version: str, kind: str, suffix: str = "", **content: Any) -> Object:
@@ -113,15 +114,15 @@ class Manifests:
         )
         return self._object("batch/v1", "Job", f"-{STORE}", spec=spec)
 
-    def _workers(self) -> Object:
-        def command(action: str, *more: Path) -> list[str]:
+    def _workers(self, store_seconds: float) -> Object:
+        def command(action: str, *more: object) -> list[str]:
             program = ["python3", "-m", "gossiplab_node.store.pod", action]
             return [*program, str(_CONFIG / "plan.json"), "$(WORKER)", *map(str, more)]
 
         resources, keys = self._resources(), _mount("keys", _KEYS)
         secret = _mount("secret", _SECRET)
         fetch = self._container(
-            "fetch", command("fetch", _SECRET, _CONFIG / "code.zip"), [keys, secret], resources
+            "fetch", command("fetch", _SECRET, _CONFIG / "code.zip", store_seconds), [keys, secret], resources
         )
         own = [_mount("home", path, subPath=name, readOnly=True) for name, path in self.inputs.mounts.items()]
         worker: Object = self._container("worker", command("run"), [keys, *own], resources) | {
