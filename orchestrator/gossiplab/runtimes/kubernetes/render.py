@@ -31,14 +31,13 @@ until k get job/{name} --output=jsonpath='{{.status.conditions[*].type}}' | grep
 done
 
 k exec job/{store} -- sh -c 'cd {home}/{run} && tar -cf - *' | tar -xf - -C run --no-same-owner
+k exec job/{store} -- sh -c 'rm -rf {home}/{run}/{checkpoints}/*'
+k delete --filename manifests.yaml
 grep -q '"status": "finished"' run/summary.json || {{
-    k delete --filename manifests.yaml
     echo "The run failed: see run/logs. 'gossiplab resume' goes on with it." >&2
     exit 1
 }}
-k exec job/{store} -- sh -c 'rm -rf {home}/{run}/{checkpoints}/*'
 rm -rf run/{checkpoints}
-k delete --filename manifests.yaml
 """
 
 
