@@ -2,19 +2,13 @@
 
 import shlex
 import shutil
-from collections.abc import Callable
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gossiplab.commands import options
-
-if TYPE_CHECKING:
-    from gossiplab.runtimes.kubernetes.cluster import Cluster
-    from gossiplab.runtimes.runtime import Job
 
 
 class Target(StrEnum):
@@ -39,10 +33,16 @@ def render(
     from gossiplab.loading import load_experiment
     from gossiplab.paths import destination
     from gossiplab.runs import create_run, prepare, require_empty
+    from gossiplab.runtimes.docker.render import render_project
     from gossiplab.runtimes.kubernetes.cluster import Cluster
+    from gossiplab.runtimes.kubernetes.render import render_manifests
     from gossiplab.runtimes.runtime import Job
 
     cluster = Cluster(image, namespace, claim, resources)
+    if for_docker := runtime == Target.docker:
+        Cluster(None, namespace, claim, resources).require_none()
+    else:
+        cluster.require_image()
     loaded = load_experiment(config, overrides or ())
     experiment = loaded.experiment
     require_empty(out := destination(out))
@@ -53,29 +53,9 @@ def render(
     folder = create_run(experiment, out / "run")
     job = Job(experiment, loaded.name, folder, data, min(experiment.nodes, workers or experiment.nodes))
     try:
-        start = _RENDERERS[runtime](job, out, cluster)
+        start = render_project(job, out, image) if for_docker else render_manifests(job, out, cluster)
     except BaseException:
         for part in filter(Path.is_dir, out.iterdir()):  # so that the same command can be tried again
             shutil.rmtree(part)
         raise
     typer.echo(f"Start it with: cd {shlex.quote(str(out))} && {start}\nResults will be in {out / 'run'}")
-
-
-def _render_compose(job: "Job", out: Path, cluster: "Cluster") -> str:
-    from gossiplab.runtimes.docker.render import render_project
-
-    replace(cluster, image=None).require_none()
-    return render_project(job, out, cluster.image)
-
-
-def _render_manifests(job: "Job", out: Path, cluster: "Cluster") -> str:
-    from gossiplab.runtimes.kubernetes.render import render_manifests
-
-    return render_manifests(job, out, cluster)
-
-
-# Each writes its files for a job to a folder, and returns the command that starts them from there.
-_RENDERERS: dict[Target, Callable[["Job", Path, "Cluster"], str]] = {
-    Target.docker: _render_compose,
-    Target.kubernetes: _render_manifests,
-}

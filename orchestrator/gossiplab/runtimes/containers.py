@@ -1,4 +1,4 @@
-"""What a worker's container is like on any runtime: its ports, code and limits."""
+"""What a worker's container is like on any runtime: its ports, code, limits and last words."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,6 +32,14 @@ def node_package() -> Iterator[tuple[str, bytes]]:
     for path in sorted(package.rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
             yield path.relative_to(package.parent).as_posix(), path.read_bytes()
+
+
+def add_to_log(job: Job, worker: int, words: str) -> None:
+    """What only the container's runtime knows, such as a failed import, which comes before the worker opens its log."""
+    if words:
+        (log := job.folder.log(worker)).parent.mkdir(exist_ok=True)
+        with log.open("a", encoding="utf-8") as file:
+            print(words.rstrip("\n"), file=file)
 
 
 def node_limits(job: Job) -> list[Limits]:

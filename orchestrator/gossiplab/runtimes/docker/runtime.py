@@ -7,6 +7,7 @@ from pathlib import Path
 
 import docker
 
+from gossiplab.runtimes.containers import add_to_log
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, project_name, write_project
 from gossiplab.runtimes.docker.engine import compose_command, engine, explained, why_unavailable
 from gossiplab.runtimes.docker.host import Host, has_gpu, take_back
@@ -89,15 +90,10 @@ class Containers:
         container = f"{self._project}-{worker_name(worker)}"
         try:
             state = self._client.api.inspect_container(container)["State"]
-            # What a worker prints before it opens its log, such as a failed import, is only here.
             output = self._client.api.logs(container, tail=200) if state["ExitCode"] else b""
         except docker.errors.APIError:
             return Exit(KILLED)  # it has been removed, or is being removed
-        if output:
-            log = self._job.folder.log(worker)
-            log.parent.mkdir(exist_ok=True)
-            with log.open("ab") as file:
-                file.write(output)
+        add_to_log(self._job, worker, output.decode(errors="replace"))
         return Exit(state["ExitCode"], out_of_memory=state["OOMKilled"])
 
 

@@ -4,11 +4,12 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from rich.filesize import decimal
 
+from gossiplab.runtimes.containers import add_to_log
 from gossiplab.runtimes.kubernetes.api import Api
 from gossiplab.runtimes.kubernetes.cluster import DEFAULT_WAIT, Cluster
 from gossiplab.runtimes.kubernetes.manifests import INDEX, STORE_PROGRAM, Manifests, Object
@@ -99,13 +100,12 @@ class Pods:
             self._api.create(body)
         for pod in self._await_pods(made["name"], 1, has_started):
             self._store_pod = pod["metadata"]["name"]
-        self._at_store(self._upload)
-
-        self._api.create(others[-1])
-        self._await_pods(self._name, self._job.workers, has_started)
-        ready = self._store("")  # no worker begins to count another's silence before all have their image
-        self._at_store(lambda: ready.write([File(READY, Stamp(0, 0), iter(()))]))
-        ready.close()
+        with closing(self._store("")) as home:
+            self._at_store(lambda: self._upload(home))
+            self._api.create(others[-1])
+            # No worker begins to count another's silence before all have their image.
+            self._await_pods(self._name, self._job.workers, has_started)
+            self._at_store(lambda: home.write([File(READY, Stamp(0, 0), iter(()))]))
         self._downloads.start()
         self._await_pods(self._name, self._job.workers, lambda pod: pod["status"]["phase"] != "Pending")
 
@@ -126,15 +126,14 @@ class Pods:
 
         persist(attempt, self._plan.abandonment)
 
-    def _upload(self) -> None:
+    def _upload(self, store: RemoteFolder) -> None:
         """What a claim holds already is not sent again."""
-        store, uploads = self._store(""), self._manifests.inputs.uploads
+        uploads = self._manifests.inputs.uploads
         held = {name: stamp.size for name, stamp in store.list().items()}
         due = {name: size for name in uploads if (size := uploads[name].stat().st_size) != held.get(name)}
         if sum(due.values()) > NOTABLE_BYTES:
             self._notify(f"Sending {decimal(sum(due.values()))} to the cluster.")
         store.write(file for name in due for file in read_file(name, uploads[name]))
-        store.close()
         self._results.assume_equal()
 
     def _await_pods(self, job: str, count: int, ready: Callable[[Object], bool]) -> list[Object]:
@@ -206,10 +205,7 @@ class Pods:
         if endings:
             self._drain()
         for worker, (exit, words) in endings.items():
-            if words:  # such as a failed import, which comes before the worker opens its log
-                (log := self._job.folder.log(worker)).parent.mkdir(exist_ok=True)
-                with log.open("a", encoding="utf-8") as file:
-                    print(words, file=file)
+            add_to_log(self._job, worker, words)
             self._exits[worker] = exit
 
     def _drain(self) -> None:
