@@ -34,7 +34,7 @@ class CellBook:
         return self._home(cell) / f"node-{node}.compact"
 
     def saved_nodes(self, cell: Cell) -> range:
-        return self._config.finetune.saved_nodes(self._nodes * (cell.recovery == "finetune"))
+        return self._config.finetune.saved_nodes(self._nodes) if cell.recovery == "finetune" else range(0)
 
     def is_finished(self, cell: Cell) -> bool:
         files = [self._home(cell) / "rows.json", *(self.model(cell, node) for node in self.saved_nodes(cell))]
