@@ -81,6 +81,27 @@ def test_all_nodes_finetune_under_one_mask(run, topology, algorithm, nodes):
     assert list(table(finished.folder).sparsity["gup-80-finetune"]) == pytest.approx([0.8] * nodes, abs=1e-3)
 
 
+def test_under_push_sum_every_nodes_data_counts_equally_in_finetuning(run, tmp_path):
+    """Node i holds class i, and this loss raises that class's bias at a constant rate."""
+    (tmp_path / "own.py").write_text(
+        "def loss(outputs, y):\n    return -outputs.gather(1, y[:, None]).mean()\n"
+    )
+    inputs, labels = np.eye(6, dtype=np.float32), [0, 1, 2] * 2
+    np.savez(path := tmp_path / "own.npz", x_train=inputs, y_train=labels, x_test=inputs, y_test=labels)
+    finetune = {"steps": 300, "lr": 0.01, "local_steps": 1, "stages": 3}
+    config = {
+        "topology": {"directed": True, "edges": [[0, 1], [1, 2], [2, 0], [0, 2]]},
+        "algorithm": "push_sum",
+        "model": "softmax",
+        "data": {"name": str(path), "partition": "sorted"},
+        "train": {"steps": 1, "lr": 0.001, "loss": f"{tmp_path}/own.py:loss"},
+        "pruning": {"strategies": [], "cells": ["gup-50-finetune"], "finetune": finetune},
+    }
+    finished = run(config)
+    for cell in "none-0-finetune", "gup-50-finetune":
+        assert saved_models(finished, cell)[0].bias.tolist() == pytest.approx([1, 1, 1], abs=0.02)
+
+
 @pytest.mark.parametrize(("topology", "algorithm"), [("ring", "ring_allreduce"), ("consensus", "consensus")])
 def test_every_encoding_gives_the_same_weights_when_the_nodes_zeros_differ(
     run, tmp_path, topology, algorithm

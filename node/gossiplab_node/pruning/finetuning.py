@@ -32,6 +32,9 @@ class Federation(Protocol):
     def leads(self) -> bool:
         """Whether this node selects."""
 
+    def lr_factor(self) -> float:
+        """What the algorithm multiplies the learning rate of the next steps by."""
+
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         """The selection of the node that leads, which alone gives one."""
 
@@ -42,6 +45,9 @@ class Alone:
     """The federation of a node without peers."""
 
     leads = True
+
+    def lr_factor(self) -> float:
+        return 1
 
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         assert selection is not None
@@ -94,7 +100,7 @@ async def finetune(
             if config.distill:
                 loss = (1 - config.distill) * loss + config.distill * _distillation(outputs, teacher, inputs)
         gradients = torch.autograd.grad(loss, model.parameters, allow_unused=True)
-        optimizer.step(gradients, lr.at(step, steps, task.steps_per_epoch))
+        optimizer.step(gradients, federation.lr_factor() * lr.at(step, steps, task.steps_per_epoch))
         pruner.enforce()
         model.reclaim_buffers()
 

@@ -66,6 +66,9 @@ class LinkedFederation:
     def leads(self) -> bool:
         return self._node not in self._tree.parents
 
+    def lr_factor(self) -> float:
+        return self._algorithm.lr_factor() if self._algorithm else 1
+
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         self._peers.begin_round(self.tally.rounds)
         if selection is None:
@@ -81,9 +84,11 @@ class LinkedFederation:
 
     async def average(self, model: FlatModel) -> None:
         node, setting, index = self._node, self._setting, self.tally.rounds
-        if self._algorithm is None or self._algorithm.values is not model.values:
+        if self._algorithm is None:
             kind = algorithm_class(str(setting.config.name), outages=False)
             self._algorithm = kind(node, model.weights, model.values, setting)
+        # A pruning gives the model a new vector. The algorithm's state, push-sum's mass, outlasts it.
+        self._algorithm.weights, self._algorithm.values = model.weights, model.values
         self._peers.begin_round(index)
         round = Round(index, setting.steps, 0, setting.graph.neighbourhood(node, index), NO_OUTAGE)
         await self._algorithm.communicate(self._peers, round)
