@@ -85,6 +85,17 @@ def test_held_out_data_steers_no_recovery(trained, cell, monkeypatch):
     assert bench.pack(make(bench, model, cell)) == wanted
 
 
+def test_a_cells_figures_do_not_depend_on_the_cells_before_it(make_bench):
+    bench = make_bench("cnn")
+    model = bench.task.initial_model()
+    pruners = [make(bench, model, name) for name in ("none", "slim-1")]
+    assert all(
+        map(torch.equal, model.parameters(), pruners[1].model.parameters())
+    )  # rounding removes nothing
+    sizes = [bench.measure(pruner, model)["file_bytes"] for pruner in pruners]
+    assert sizes == [len(bench.pack(pruner)) for pruner in pruners]
+
+
 def test_divergence_names_the_key_to_lower(trained):
     bench, model = trained[0](finetune={"steps": 10, "lr": 1e30}), trained[1]
     with pytest.raises(RunError, match=r"pruning\.finetune\.lr"):

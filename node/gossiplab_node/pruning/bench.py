@@ -18,6 +18,7 @@ from gossiplab_node.pruning.recalibration import recalibrate
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.task import Task
+from gossiplab_node.training.tensorfile import octets
 
 
 class Bench:
@@ -50,9 +51,9 @@ class Bench:
 
     def measure(self, pruner: Pruner, trained: nn.Module) -> dict[str, float]:
         """All but the times. After an exact average the nodes hold one model, which is measured once."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(pruner.widths).encode())  # which the file names
         for tensor in pruner.model.state_dict().values():
-            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+            digest.update(octets(tensor).data)
         if (key := digest.digest()) not in self._measured:
             self._measured[key] = self._measure(pruner, trained)
         return self._measured[key]

@@ -16,13 +16,14 @@ from torch import Tensor
 from gossiplab_node.compression.sparse import pack_support, read_support
 from gossiplab_node.compression.streams import Reader, pack_count
 from gossiplab_node.errors import PeerError
+from gossiplab_node.training.tensorfile import octets
 
 _RAW_DEFLATE = -15
 
 
 def pack_tensor(tensor: Tensor) -> bytes:
     width = tensor.element_size()
-    words = tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().view(f"<u{width}")
+    words = octets(tensor).view(f"<u{width}")
     code, support = pack_support(words != 0)
     entries = words.compress(support).view(np.uint8).reshape(-1, width)
     huffman = zlib.compressobj(wbits=_RAW_DEFLATE, memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
@@ -44,7 +45,7 @@ def read_tensor(reader: Reader, shape: tuple[int, ...], dtype: torch.dtype) -> T
     entries[:, -1] = np.frombuffer(highest, np.uint8)
     entries[:, :-1] = np.frombuffer(reader.take(count * (width - 1)), np.uint8).reshape(count, width - 1)
     if count:
-        words = tensor.view(-1).view(torch.uint8).numpy().view(f"<u{width}")
+        words = octets(tensor).view(f"<u{width}")
         words[positions] = entries.view(words.dtype)[:, 0]
     return tensor
 

@@ -5,8 +5,10 @@ import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gossiplab_node.files import write_atomically
@@ -36,6 +38,12 @@ def checksum_of(path: Path) -> int:
     return checksum
 
 
+def octets(tensor: Tensor) -> NDArray[np.uint8]:
+    """The entries' bytes, row by row. They are the tensor's own memory where it already lies so on the host."""
+    content = tensor.detach().cpu().contiguous()
+    return content.as_strided([content.numel()], [1]).view(torch.uint8).numpy()
+
+
 def _blocks(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None) -> Iterator[bytes]:
     # The library orders the tensors and names their types, in the header of a file of empty ones.
     empty = {name: torch.empty(0, dtype=tensor.dtype) for name, tensor in tensors.items()}
@@ -48,7 +56,6 @@ def _blocks(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None) -> I
     text += b" " * (-len(text) % 8)
     yield len(text).to_bytes(8, "little") + text
     for name in names:
-        content = tensors[name].detach().cpu().contiguous()
-        octets = content.as_strided([content.numel()], [1]).view(torch.uint8).numpy()
-        for start in range(0, len(octets), _BLOCK):
-            yield octets[start : start + _BLOCK].tobytes()
+        content = octets(tensors[name])
+        for start in range(0, len(content), _BLOCK):
+            yield content[start : start + _BLOCK].tobytes()
