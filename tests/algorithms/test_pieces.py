@@ -1,7 +1,6 @@
 """A large model travels in pieces, unless its links are shaped."""
 
 import pytest
-import torch
 
 from gossiplab_node.algorithms.algorithm import PIECE
 
@@ -30,7 +29,6 @@ def test_pieces_change_only_the_envelopes_and_a_slow_link_delays_a_model_once(
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_on_a_gpu_pieces_give_all_nodes_the_same_mean(run):
     finished = run(LARGE, "algorithm={name: ring_allreduce, local_steps: 1}", "train.device=cuda", workers=2)
     assert finished.summary["device"] == "cuda"

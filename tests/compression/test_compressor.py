@@ -17,7 +17,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 EXAMPLE = f"{Path(__file__).parents[2] / 'examples/my_compressor.py'}:Int8"
 SHAPES = [(6, 3, 3, 3), (6,), (0,), (), (10, 24), (3, 0), (10,)]
 SIZE = sum(map(math.prod, SHAPES))
-needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 
 
 @pytest.fixture(params=[*COMPRESSORS, pytest.param(EXAMPLE, id="plugin")])
@@ -47,7 +46,7 @@ def vectors():
     yield torch.randn(SIZE) * 1e25
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_sender_and_receiver_hold_the_same_bits(build, device):
     sender, receiver = build(), build()
     for vector in vectors():

@@ -4,8 +4,6 @@ import torch
 
 from gossiplab_node.compression.largest import SAMPLE, largest, largest_on_device
 
-needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
-
 
 def misleading(rng, size):
     """Large exactly where the sample looks, so the guessed threshold is too high."""
@@ -45,7 +43,7 @@ def test_what_is_not_finite_comes_first_in_a_long_vector(value):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_device_form_agrees(kind, device):
     sizes, counts = [500, 1, 30, 500, 30], [5, 1, 30, 5, 3]
     values = KINDS[kind](np.random.default_rng(0), sum(sizes)).astype(np.float32)

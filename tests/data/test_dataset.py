@@ -121,7 +121,6 @@ def test_a_batch_in_numpy_is_the_same_batch(prepared, inputs):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_gets_the_same_batches(images):
     on_cpu, on_gpu = (dataset(images, 12, device, partition="transforms") for device in ("cpu", "cuda"))
     for node in range(12):

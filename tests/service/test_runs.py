@@ -161,7 +161,6 @@ def test_the_quickstart_reaches_95_percent_and_needs_its_peers_for_that(run):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("algorithm", ["sparq", "ring_allreduce"])
 def test_on_a_gpu_a_deterministic_run_repeats(run, noisy, algorithm):
     one, two = (

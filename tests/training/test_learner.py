@@ -11,7 +11,6 @@ from gossiplab_node.training.hardware import claim_device
 from gossiplab_node.training.learner import Learner
 from gossiplab_node.training.task import Task
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 MODELS = ["softmax", "resnet20"]
 
 
@@ -32,7 +31,6 @@ def test_no_step_reads_a_value_from_the_device(model):
 
 
 @pytest.mark.gpu
-@needs_cuda
 @pytest.mark.parametrize("model", MODELS)
 def test_on_a_gpu_no_step_waits_and_the_model_learns(model):
     learner = learner_on("cuda", model)
