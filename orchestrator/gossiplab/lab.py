@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gossiplab.dashboard import Dashboard
 from gossiplab.registry import registered
+from gossiplab.report import PAGE
 from gossiplab.runs import Observer, carry_out
 from gossiplab.runtimes import open_runtime
 from gossiplab.runtimes.kubernetes.cluster import NO_CLUSTER, Cluster
@@ -38,7 +39,7 @@ class Lab:
         workers = min(experiment.nodes, workers or self.runtime.default_workers(experiment))
         name = f"{folder.path.name}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:4]}"
         self.cluster.require_checkpoints(folder)
-        (folder.path / "report.html").unlink(missing_ok=True)  # it would go on telling of an unfinished run
+        (folder.path / PAGE).unlink(missing_ok=True)  # it would go on telling of an unfinished run
         job = Job(experiment, name, folder, data, workers, cancel or threading.Event())
         carry_out(job, self.runtime, observer, self.dashboard)
 

@@ -11,6 +11,7 @@ from gossiplab.lab import Lab
 from gossiplab.loading import Config, Overrides, load_experiment
 from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
+from gossiplab.report import PAGE, write_report
 from gossiplab.runs import Observer, create_run, fresh_folder, prepare, require_empty, stored_experiment
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
@@ -39,7 +40,7 @@ def resume_run(path: Path, means: Means, observer: Observer) -> RunFolder:
         experiment, means = stored_experiment(folder), means.over(summary)
         with means.lab(observer.notify) as lab:
             _finish(lab, experiment, prepare(experiment), folder, means.workers, observer)
-    if not (folder.path / "report.html").exists():
+    if not (folder.path / PAGE).exists():
         leave_report(folder.path, observer.notify)
     return folder
 
@@ -64,8 +65,6 @@ def _import_report() -> None:
 def leave_report(folder: Path, notify: Callable[[str], object]) -> None:
     """Writes a run's or a sweep's report.html. It is only a view of the results, so its failure fails no run."""
     try:
-        from gossiplab.report import write_report
-
-        write_report([folder], folder / "report.html")
+        write_report([folder], folder / PAGE)
     except Exception as error:
         notify(f"No report for {folder}: {type(error).__name__}: {error}")

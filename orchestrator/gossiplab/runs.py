@@ -19,6 +19,7 @@ from gossiplab.loading import dump_experiment, load_experiment
 from gossiplab.pruned.study import CellWatch
 from gossiplab.runtimes.runtime import Job, Runtime
 from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
+from gossiplab.sweeps.index import INDEX
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.split import Split
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
@@ -74,7 +75,7 @@ def is_running(path: Path) -> bool:
 
 def require_empty(path: Path) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        ours = RunFolder(path).summary.exists() or (path / "sweep.json").exists()
+        ours = RunFolder(path).summary.exists() or (path / INDEX).exists()
         hint = f"go on with `gossiplab resume {shlex.quote(str(path))}`, or " if ours else ""
         raise InputError(f"{path} exists and is not an empty folder; {hint}choose another --out")
 

@@ -1,9 +1,13 @@
-"""Where gossiplab notes what it has running."""
+"""gossiplab's folders in the user's home: what it has running, and what it can make again."""
 
 import os
 import socket
 import sys
 from pathlib import Path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gossiplab"
 
 
 def state_folder() -> Path:

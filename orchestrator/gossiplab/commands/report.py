@@ -26,6 +26,7 @@ def report(
 ) -> None:
     """Compare runs and sweeps in one page that opens offline."""
     from gossiplab.paths import expanded
+    from gossiplab.report import PAGE
     from gossiplab.report.document import Report
     from gossiplab.report.tables import to_text
     from gossiplab.results.frames import read_target
@@ -38,7 +39,7 @@ def report(
         raise InputError(f"{stray[0]} is not a folder; for another target, write --target {stray[0]}")
     page = expanded(out or (folders[0] if len(folders) == 1 else Path()))
     if page.is_dir() or not page.suffix or not out:
-        page /= "report.html"
+        page /= PAGE
     elif page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: name an .html file or a folder; for figures as files, use --figures")
 

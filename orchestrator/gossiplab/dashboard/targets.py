@@ -60,5 +60,4 @@ def _final_values(folder: RunFolder, worker: int) -> bytes:
 
 
 def _publish(path: Path, content: bytes | str) -> None:
-    write_atomically(path, content)
-    path.chmod(0o644)  # for the container's user, whatever the umask
+    write_atomically(path, content, mode=0o644)  # for the container's user, whatever the umask

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from gossiplab.statefolder import cache_folder
 from gossiplab_node.data.prepared import FORMAT
 from gossiplab_node.errors import InputError, RunError
 
@@ -11,7 +12,7 @@ PREPARED = f"prepared-{FORMAT}"
 
 def data_folders() -> list[Path]:
     """GOSSIPLAB_DATA and, if that cannot be written, the user's cache folder. New files go in the last."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gossiplab"
+    cache = cache_folder()
     chosen = Path(os.environ.get("GOSSIPLAB_DATA") or cache).expanduser().resolve()
     if chosen.is_file():
         raise InputError(f"GOSSIPLAB_DATA must name a folder, but {chosen} is a file")

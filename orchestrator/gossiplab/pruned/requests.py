@@ -8,6 +8,7 @@ from gossiplab.fingerprints import fingerprint
 from gossiplab.loading import load_experiment
 from gossiplab.pruned.study import revise_study
 from gossiplab.runs import locked, stored_experiment
+from gossiplab.sweeps.index import INDEX
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, read_percent
 from gossiplab_node.errors import InputError
@@ -114,7 +115,7 @@ def add_cells(path: Path, overrides: Sequence[str]) -> None:
 
 
 def _run_folder(path: Path) -> RunFolder:
-    if (path / "sweep.json").exists():
+    if (path / INDEX).exists():
         raise InputError(f"{path} is a sweep; name one of the run folders in it")
     (folder := RunFolder(path.resolve())).read_summary()
     return folder

@@ -7,6 +7,7 @@ import yaml
 from rich.filesize import decimal
 
 from gossiplab.loading import dump_experiment
+from gossiplab.report import PAGE
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
@@ -21,7 +22,7 @@ def revise_study(folder: RunFolder, experiment: Experiment) -> None:
     if reopened or yaml.safe_load(folder.config.read_bytes()).get("pruning") != experiment.dump().get(
         "pruning"
     ):
-        (folder.path / "report.html").unlink(missing_ok=True)
+        (folder.path / PAGE).unlink(missing_ok=True)
         book.write_table()
         write_atomically(folder.config, dump_experiment(experiment), durable=True)
 

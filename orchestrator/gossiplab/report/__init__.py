@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+PAGE = "report.html"
+"""Its name in a run or sweep folder."""
+
 
 def write_report(folders: Sequence[Path], out: Path) -> None:
     """Writes one self-contained HTML file, atomically."""

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,6 +12,7 @@ import jinja2
 
 from gossiplab.report.charts import THEME
 from gossiplab.report.parts import Section
+from gossiplab.statefolder import cache_folder
 from gossiplab_node.files import write_atomically
 
 
@@ -45,8 +45,7 @@ def packed_library() -> bytes:
     """Vega, Vega-Lite and Vega-Embed. Bundling them costs more than all the rest, so the result is kept."""
     import vl_convert
 
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    kept = home / "gossiplab" / f"vega-{vl_convert.__version__}.js.gz"  # type: ignore[attr-defined]
+    kept = cache_folder() / f"vega-{vl_convert.__version__}.js.gz"  # type: ignore[attr-defined]
     with suppress(OSError):
         return kept.read_bytes()
     packed = gzip.compress(vl_convert.javascript_bundle().encode(), mtime=0)  # type: ignore[call-arg]

@@ -18,6 +18,7 @@ import yaml
 from gossiplab.fingerprints import fingerprint, has_same_defaults
 from gossiplab.loading import Point, dump_experiment
 from gossiplab.pruned.study import revise_study
+from gossiplab.report import PAGE
 from gossiplab.run_state import state_of
 from gossiplab.runs import create_run, locked
 from gossiplab.sweeps.index import FORMAT, INDEX, read_index, read_points
@@ -127,7 +128,7 @@ class SweepFolder:
                     write_atomically(place.folder.config, config, durable=True)
         points = [{"folder": place.folder.path.name, "keys": place.keys} for place in places]
         if points != self.read()["points"]:
-            for outdated in ("results.csv", "report.html"):
+            for outdated in ("results.csv", PAGE):
                 (self.path / outdated).unlink(missing_ok=True)
             self.update(points=points)
 

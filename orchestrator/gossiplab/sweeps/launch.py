@@ -11,6 +11,7 @@ from gossiplab.launch import leave_report
 from gossiplab.loading import Config, Overrides, Point, load_sweep
 from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
+from gossiplab.report import PAGE
 from gossiplab.run_state import NOT_STARTED, state_of
 from gossiplab.runs import prepare, stored_experiment
 from gossiplab.sweeps.folder import Place, SweepFolder
@@ -148,7 +149,7 @@ def _finished(folder: RunFolder) -> bool:
 
 
 def _report_once(folder: RunFolder, display: Display) -> None:
-    if _finished(folder) and not (folder.path / "report.html").exists():
+    if _finished(folder) and not (folder.path / PAGE).exists():
         leave_report(folder.path, display.notify)
 
 

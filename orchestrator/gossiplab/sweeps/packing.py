@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,8 +36,8 @@ class Machine:
         from gossiplab.runtimes.docker.engine import engine, explained
         from gossiplab.runtimes.docker.host import has_gpu
 
-        with explained("describe itself"):
-            info = engine().info()
+        with closing(engine()) as client, explained("describe itself"):
+            info = client.info()
         return cls(info.get("NCPU") or usable_cores(), has_gpu(info) and max(1, _count_gpus()), DOCKER_RUNS)
 
 
