@@ -120,6 +120,16 @@ def test_every_encoding_gives_the_same_weights_when_the_nodes_zeros_differ(
         assert other.summary["bytes_sent"] < 0.8 * dense.summary["bytes_sent"]
 
 
+@pytest.mark.parametrize("width", [4, 16], ids=["as it is built", "once it is slim"])
+def test_a_resnet_trains_with_a_first_stage_of_four_channels(run, width):
+    """Torch's fp32 kernel for its first strided shortcut would corrupt the worker's heap."""
+    model, train = {"name": "resnet20", "options": {"width": width}}, {"steps": 5, "precision": "fp32"}
+    pruning = {"strategies": [], "cells": ["slim-80-finetune"], "finetune": {"steps": 5, "stages": 2}}
+    finished = run({"nodes": 1, "model": model, "train": train, "pruning": pruning})
+    assert not finished.summary.get("restarts")
+    assert saved_models(finished, "slim-80-finetune")[0][0].out_channels == 4
+
+
 def test_the_thesis_schedule_averages_once_and_not_at_the_end(run):
     config = {key: value for key, value in STUDY.items() if key not in ("pruning", "algorithm")}
     schedule = (

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from gossiplab_node.training.strides import dropping_idle_strides
+from gossiplab_node.training.strides import dropping_idle_strides, guard_narrow_shortcuts
 
 
 @pytest.mark.parametrize("sides", [(8, 8), (16, 17), (1, 32)])
@@ -25,3 +25,17 @@ def test_a_stride_that_matters_stays():
     with dropping_idle_strides(model):
         model(torch.zeros(1, 1, 2, 2))
     assert shared.stride == padded.stride == (2, 2)
+
+
+@pytest.mark.parametrize(("channels", "guarded"), [(2, True), (7, True), (16, False)])
+def test_a_narrow_shortcut_trains_in_the_plain_layout_and_has_sound_gradients(channels, guarded):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(channels, 8, 1, 2, bias=False)
+    inputs = torch.randn(32, channels, 16, 16).contiguous(memory_format=torch.channels_last)
+    guard_narrow_shortcuts(layer)
+    outputs = layer(inputs)
+    assert outputs.is_contiguous() == guarded
+    outputs.sum().backward()
+    expected = inputs[:, :, ::2, ::2].sum((0, 2, 3)).expand(8, -1)
+    torch.testing.assert_close(layer.weight.grad.flatten(1), expected, rtol=1e-3, atol=1e-3)
+    assert not layer.eval()(inputs).is_contiguous()  # inference keeps the faster layout

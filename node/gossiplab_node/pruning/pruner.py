@@ -6,6 +6,7 @@ from gossiplab_node.compression.streams import Flags
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.pruning import channels, masks
+from gossiplab_node.training.strides import guard_narrow_shortcuts
 
 
 class Pruner:
@@ -49,6 +50,7 @@ class Pruner:
     def apply(self, keep: Flags) -> None:
         if self._strategy == "slim":
             self.widths = channels.remove_channels(self.model, self._example, keep)
+            guard_narrow_shortcuts(self.model)
         else:
             weights = masks.prunable_weights(self.model)
             self._dropped = list(zip(weights, masks.dropped_entries(weights, keep), strict=True))

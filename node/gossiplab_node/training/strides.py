@@ -1,12 +1,16 @@
-"""Keeps models clear of a faulty kernel.
+"""Keeps models clear of two faults in torch's CPU kernels for a strided convolution's weight gradient.
 
-Torch's bf16 kernel for the CPU leaves part of a convolution's weight gradient uninitialized when it strides along
-a side of one pixel, as deep models do on small images. There a stride of 1 computes the same.
+The bf16 kernel leaves part of it uninitialized when it strides along a side of one pixel, as deep models do on
+small images. There a stride of 1 computes the same.
+
+The 1x1 kernel writes past its workspace when its input is channels-last, with fewer channels than a vector
+register holds (oneDNN issue 6035), as in a narrow or slimmed ResNet's shortcut. The plain layout is safe.
 """
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import torch
 from torch import Tensor, nn
 
 
@@ -31,3 +35,16 @@ def dropping_idle_strides(model: nn.Module) -> Iterator[None]:
             1 if side == 1 and 2 * padding == dilation * (kernel - 1) else stride
             for side, stride, padding, dilation, kernel in axes
         )
+
+
+def guard_narrow_shortcuts(model: nn.Module) -> None:
+    """Gives each such layer its input in the plain layout while it trains. Call it again if widths change."""
+    lanes = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
+    for layer in model.modules():
+        is_shortcut = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) != layer.stride
+        if is_shortcut and layer.in_channels < lanes:
+            layer.register_forward_pre_hook(_plain_layout)
+
+
+def _plain_layout(layer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(x.contiguous() for x in inputs) if layer.training else inputs

@@ -15,7 +15,7 @@ from gossiplab_node.errors import InputError
 from gossiplab_node.models import build_model
 from gossiplab_node.plugins import is_plugin, load_plugin, split_plugin
 from gossiplab_node.seeds import derive_seed
-from gossiplab_node.training.strides import dropping_idle_strides
+from gossiplab_node.training.strides import dropping_idle_strides, guard_narrow_shortcuts
 
 Measure = Callable[[Tensor, Tensor], Tensor]
 
@@ -67,4 +67,5 @@ class Task:
             raise InputError(
                 f"model: it must return a score for each class, {expected}, but returned {found}"
             )
+        guard_narrow_shortcuts(model)
         return model.train()
