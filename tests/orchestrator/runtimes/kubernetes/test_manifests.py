@@ -89,3 +89,10 @@ def test_the_most_pods_fit_in_a_secret_and_more_are_refused(make):
     assert len(json.dumps(secret)) < 3 << 20  # the API server's limit on a request
     with pytest.raises(InputError, match="--workers"):
         make(config, MOST_PODS + 1)
+
+
+@pytest.mark.parametrize(("unattended", "seconds"), [(600, 90), (None, 910)])
+def test_pods_wait_longer_for_a_store_that_is_made_together_with_them(make, monkeypatch, unattended, seconds):
+    monkeypatch.delenv("GOSSIPLAB_PATIENCE", raising=False)
+    [fetch] = make().objects(unattended)[-1]["spec"]["template"]["spec"]["initContainers"]
+    assert float(fetch["command"][-1]) == seconds

@@ -37,3 +37,16 @@ def test_the_script_leaves_nothing_on_a_claim_and_keeps_a_failed_runs_checkpoint
     assert {path.name for path in store.iterdir()} == {"data", "run", "ready", "deleted"}
     assert not saved.exists()
     assert (out / "run" / "checkpoints" / "step-1" / "manifest.json").exists() == (status != "finished")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--runtime", "kubernetes"], "needs --image"),
+        (["--claim", "c"], "--claim is for --runtime kubernetes"),
+    ],
+)
+def test_bad_options_leave_no_folder(tmp_path, options, message):
+    result = CliRunner().invoke(app, ["render", "quickstart", *options, "--out", str(tmp_path / "out")])
+    assert message in str(result.exception)
+    assert not (tmp_path / "out").exists()
