@@ -42,6 +42,7 @@ def test_every_type_shape_and_bit_survives():
         torch.tensor([True, False]),
         torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last),
         *(torch.randn(7, dtype=dtype) for dtype in (torch.float64, torch.float16, torch.bfloat16)),
+        torch.randn(7, dtype=torch.complex64),
     ]
     for index, tensor in enumerate(tensors):
         module.register_buffer(f"b{index}", tensor)
@@ -50,6 +51,12 @@ def test_every_type_shape_and_bit_survives():
     for tensor, read in zip(tensors, state.values(), strict=True):
         assert (read.dtype, read.shape) == (tensor.dtype, tensor.shape)
         assert torch.equal(read.flatten().view(torch.uint8), tensor.flatten().view(torch.uint8))
+
+
+def test_a_type_that_no_file_holds_is_named(model):
+    model.register_buffer("phases", torch.ones(2, dtype=torch.complex128))
+    with pytest.raises(InputError, match="`phases` is of type complex128"):
+        pack_model(model, BLUEPRINT)
 
 
 def test_a_file_is_smaller_than_its_nonzero_values_and_loads_with_one_call(model, load):

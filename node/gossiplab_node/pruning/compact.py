@@ -11,7 +11,7 @@ import os
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import torch
 from pydantic import BaseModel, Field, ValidationError
@@ -35,7 +35,17 @@ _MOST_HEADER_BYTES = 16 << 20
 
 Size = Annotated[int, Field(ge=1, lt=2**31)]
 Type = Literal[
-    "float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"
+    "float64",
+    "float32",
+    "float16",
+    "bfloat16",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint8",
+    "bool",
+    "complex64",
 ]
 
 
@@ -80,6 +90,8 @@ def pack_model(model: nn.Module, blueprint: Blueprint, int8: bool = False) -> by
     stored, parts = {}, []
     for name, tensor in model.state_dict(keep_vars=True).items():
         type = str(tensor.dtype).removeprefix("torch.")
+        if type not in get_args(Type):
+            raise InputError(f"model: `{name}` is of type {type}, which a compact file cannot hold")
         stored[name] = Stored.model_validate(
             {"shape": tensor.shape, "type": type, "int8": id(tensor) in rounded}
         )
