@@ -76,4 +76,5 @@ def _cosines(length: int) -> Tensor:
     """The orthonormal DCT-II, with a row for each frequency."""
     steps = torch.arange(length, dtype=torch.float64)
     rows = torch.cos(torch.outer(steps, steps + 0.5) * (math.pi / length))
-    return rows / rows.norm(dim=1, keepdim=True)
+    lengths: Tensor = rows.norm(dim=1, keepdim=True)
+    return rows / lengths

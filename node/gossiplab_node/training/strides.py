@@ -41,8 +41,9 @@ def guard_narrow_shortcuts(model: nn.Module) -> None:
     """Gives each such layer its input in the plain layout while it trains. Call it again if widths change."""
     lanes = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
     for layer in model.modules():
-        is_shortcut = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) != layer.stride
-        if is_shortcut and layer.in_channels < lanes:
+        if not isinstance(layer, nn.Conv2d) or layer.in_channels >= lanes:
+            continue
+        if layer.kernel_size == (1, 1) and layer.stride != (1, 1):
             layer.register_forward_pre_hook(_plain_layout)
 
 
