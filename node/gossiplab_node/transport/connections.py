@@ -16,7 +16,7 @@ _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two servers could silently share a port
     ("grpc.enable_http_proxy", 0),  # or http_proxy would divert even loopback
     ("grpc.enable_retries", 0),  # which would keep a copy of what a stream sends
-    ("grpc.max_receive_message_length", 256 << 20),  # a report on many nodes; link frames are 1 MiB
+    ("grpc.max_receive_message_length", 256 << 20),  # a report on many nodes; link frames are 4 MiB
     ("grpc.use_local_subchannel_pool", 1),  # so that liveness checks do not queue behind models
     ("grpc.initial_reconnect_backoff_ms", 20),
     ("grpc.max_reconnect_backoff_ms", 500),
