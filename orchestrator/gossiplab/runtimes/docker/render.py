@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from gossiplab.runtimes.docker.compose import write_project
-from gossiplab.runtimes.docker.engine import PROBE_SECONDS, engine, explained
+from gossiplab.runtimes.docker.engine import PROBE_SECONDS, compose_command, engine, explained
 from gossiplab.runtimes.docker.host import Host
 from gossiplab.runtimes.docker.runtime import DockerRuntime
 from gossiplab.runtimes.runtime import Job
@@ -14,7 +14,10 @@ from gossiplab_node.errors import RunError
 def render_project(job: Job, out: Path, image: str | None) -> str:
     """Returns the command that starts it. Without `image`, the image is built."""
     write_project(job, _host_for(image) if image else _host_with_new_image(), out)
-    return "docker compose up"
+    program, *rest = "docker", "compose"
+    with suppress(RunError):  # the files may be for another machine
+        program, *rest = compose_command()
+    return " ".join([Path(program).name, *rest, "up"])
 
 
 def _host_for(image: str) -> Host:
