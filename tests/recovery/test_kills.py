@@ -24,3 +24,14 @@ def test_a_restart_keeps_the_virtual_backlog_of_a_node_that_only_sends(doomed):
     assert len(run.finish()) == 1
     summary = run.folder.read_summary()
     assert summary["train_seconds"] >= 8 * summary["bytes_sent"] / rate
+
+
+def test_lean_gossip_keeps_the_state_of_its_links_through_a_restart(doomed, kills):
+    case = {
+        "algorithm": {"name": "lean_gossip", "local_steps": 2},
+        "train.lr": {"name": "cosine", "scale": 0.02},
+        "faults": kills.FAULTS,
+    }
+    killed, calm = doomed({}, overrides=case), doomed(overrides=case)
+    assert (len(killed.finish()), len(calm.finish(workers=1))) == (1, 0)
+    assert kills.outcome(killed.folder) == kills.outcome(calm.folder)

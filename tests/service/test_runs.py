@@ -161,7 +161,7 @@ def test_the_quickstart_reaches_95_percent_and_needs_its_peers_for_that(run):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("algorithm", ["sparq", "ring_allreduce"])
+@pytest.mark.parametrize("algorithm", ["sparq", "lean_gossip", "ring_allreduce"])
 def test_on_a_gpu_a_deterministic_run_repeats(run, noisy, algorithm):
     one, two = (
         run(
