@@ -10,7 +10,15 @@ from gossiplab.loading.dump import dump_inline
 from gossiplab.loading.entry import Entry, Key, Origin
 from gossiplab.loading.keys import clean, expand, find, put, section_at
 from gossiplab.loading.lookup import Topologies, find_file, namesake_notices, read_mapping
-from gossiplab.loading.settings import SILENT, Overrides, Setting, apply, read_overrides, replacement_notices
+from gossiplab.loading.settings import (
+    DATA,
+    SILENT,
+    Overrides,
+    Setting,
+    apply,
+    read_overrides,
+    replacement_notices,
+)
 from gossiplab.loading.sweep import Sweep
 from gossiplab.loading.validation import validate, where
 from gossiplab_node.config.experiment import MAX_NODES, Experiment
@@ -113,6 +121,7 @@ class _File:
         except InputError as error:
             involved = [find(tree, key) for key in (("topology",), ("nodes",), ("algorithm", "name"))]
             raise Origin(where(*filter(None, involved)), Path()).error(str(error)) from None
+        notices += replacement_notices(self.tree, [setting for setting in swept if setting.key == DATA])
         read = dict(experiment.algorithm)
         if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
             keys = ", ".join(f"algorithm.{key}" for key in dropped)

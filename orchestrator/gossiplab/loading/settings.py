@@ -22,6 +22,7 @@ _RIVALS: dict[Key, tuple[str, ...]] = {
     ("pruning", "finetune"): ("steps", "epochs"),
     ("topology",): ("name", *GRAPH_KEYS),
 }
+DATA = ("data",)
 _TRIGGER = ("algorithm", "trigger")
 SILENT = (*_TRIGGER, "silent")
 """As in a file, it stands for the adaptive trigger, unless another one is named beside it."""
@@ -85,13 +86,22 @@ def apply(tree: Entry, settings: Sequence[Setting]) -> Entry:
 
 
 def replacement_notices(tree: Entry, settings: Sequence[Setting]) -> Iterator[str]:
-    """Says which of the file's keys a bare name such as `data=mnist` takes with it."""
+    """Says which of the file's keys a bare name such as `algorithm=dpsgd` takes with it.
+
+    For `data`, a mapping's loss is told too: a partition is seldom meant to go with the data set's name.
+    """
     for key, entry in settings:
-        before = find(tree, key)
-        if before and isinstance(entry.value, str) and section_at(key) and key != ("topology",):
-            dotted, before = ".".join(key), expand(before, section_at(key))
-            if before.is_mapping and (lost := [name for name in before.value if name != "name"]):
+        before, section = find(tree, key), section_at(key)
+        is_told = isinstance(entry.value, str) or (entry.is_mapping and key == DATA)
+        if before and is_told and section and key != ("topology",):
+            dotted, before, after = ".".join(key), expand(before, section), expand(entry, section).value
+            if (
+                before.is_mapping
+                and "name" in after
+                and (lost := [k for k in before.value if k not in after])
+            ):
+                name = after["name"].value
                 yield (
-                    f"{dotted}={entry.value} replaces the whole section, with its {', '.join(lost)}. "
-                    f"To keep those, write {dotted}.name={entry.value}."
+                    f"{dotted}={name} replaces the whole section, with its {', '.join(lost)}. "
+                    f"To keep those, write {dotted}.name={name}."
                 )

@@ -93,3 +93,12 @@ def test_cases_that_an_override_makes_equal_run_once():
     cases = [{"label": "A", "algorithm": "dpsgd"}, {"label": "A", "algorithm": "dpsgd", "train.steps": 30}]
     assert len(load_sweep({"sweep": {"cases": cases}})) == 2
     assert len(load_sweep({"sweep": {"cases": cases}}, ["train.steps=50"])) == 1
+
+
+@pytest.mark.parametrize("data", ["mnist", {"name": "mnist", "validation": "2%"}])
+def test_a_case_that_drops_the_files_partition_says_so(data):
+    file = {"data": {"partition": "dirichlet"}, "sweep": {"cases": [{"data": data}, {"data.name": "digits"}]}}
+    replaced, kept = (point.loaded for point in load_sweep(file))
+    assert replaced.experiment.data.partition.name == "iid"
+    assert "data=mnist replaces the whole section, with its partition." in replaced.notices[0]
+    assert (kept.experiment.data.partition.name, kept.notices) == ("dirichlet", [])
