@@ -25,7 +25,8 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         ours, theirs = figure(self.ours, self.unit), figure(self.theirs, self.unit)
-        return [self.work, ours, self.baseline, theirs, f"{self.ours / self.theirs:.2f}", self.target]
+        ratio = f"{self.ours / self.theirs:.{2 if self.ours > self.theirs / 100 else 3}f}"
+        return [self.work, ours, self.baseline, theirs, ratio, self.target]
 
 
 def small() -> Iterator[Row]:
