@@ -48,6 +48,15 @@ class Arrays:
             raise InputError(f"{source}: {error}") from None
         return arrays
 
+    def save(self, file: Path) -> None:
+        """Writes one file, from which another process reads the same arrays with `load`."""
+        np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        with np.load(file) as archive:
+            return cls(**archive)
+
     @property
     def classes(self) -> int:
         return int(max(self.y_train.max(), self.y_test.max())) + 1

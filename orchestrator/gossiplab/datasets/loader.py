@@ -13,11 +13,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gossiplab.datasets.arrays import Arrays
 from gossiplab.datasets.own import Stamps, stamp
-from gossiplab_node.data.prepared import ARRAYS
+from gossiplab.datasets.returned import name_arrays
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import load_plugin, split_plugin
 
@@ -31,7 +29,7 @@ def main(reference: str, out: Path) -> None:
     outcome: dict[str, Any]
     try:
         given, stamps = _call(reference)
-        np.savez(out / "arrays.npz", **vars(Arrays.checked(given, reference)))
+        Arrays.checked(given, reference).save(out / "arrays.npz")
         outcome = {"stamps": stamps}
     except InputError as error:
         outcome = {"error": str(error)}
@@ -51,7 +49,7 @@ def _call(reference: str) -> tuple[Mapping[str, Any], Stamps]:
 
     sys.addaudithook(note)
     try:
-        given = _name_arrays(load_plugin(reference)(), reference)
+        given = name_arrays(load_plugin(reference)(), reference)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -66,29 +64,6 @@ def _call(reference: str) -> tuple[Mapping[str, Any], Stamps]:
     skipped = tuple(f"{folder}/" for folder in ours)
     watched = [path for path in read if not path.startswith(skipped) and "__pycache__" not in path]
     return given, {path: stamp(path) for path in [str(file), *watched]}
-
-
-def _name_arrays(returned: Any, reference: str) -> Mapping[str, Any]:
-    match returned:
-        case Mapping():
-            return returned
-        case (_, _, _, _):
-            return dict(zip(ARRAYS, returned, strict=True))
-        case (train, test) if not hasattr(train, "shape"):
-            return dict(zip(ARRAYS, (*_columns(train), *_columns(test)), strict=True))
-    found = f"{len(returned)} values" if isinstance(returned, tuple | list) else type(returned).__name__
-    raise InputError(
-        f"{reference} returned {found}. It must return {', '.join(ARRAYS)} as a tuple or a dict, "
-        "or two torch data sets (train, test)"
-    )
-
-
-def _columns(part: Any) -> tuple[Any, Any]:
-    """Inputs and labels, from a pair of them, as Keras gives, or from a data set of such pairs."""
-    if isinstance(part, tuple) and len(part) == 2:
-        return part
-    samples = [part[index] for index in range(len(part))]
-    return [np.asarray(sample[0]) for sample in samples], [np.asarray(sample[1]) for sample in samples]
 
 
 if __name__ == "__main__":

@@ -63,4 +63,4 @@ def _run_loader(reference: str) -> tuple[Arrays, Stamps]:
         outcome = json.loads((out / "outcome.json").read_bytes())
         if "error" in outcome:
             raise InputError(outcome["error"])
-        return Arrays(**_read_npz(out / "arrays.npz")), outcome["stamps"]
+        return Arrays.load(out / "arrays.npz"), outcome["stamps"]
