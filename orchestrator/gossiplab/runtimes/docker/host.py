@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +37,7 @@ class Host:
     def lend(self, path: Path) -> None:
         """Lets the containers own a file or folder. Only root's containers are not the user already."""
         if self.user[0] == UNPRIVILEGED:
-            _chown(path, *self.user)
+            _chown(_tree(path.resolve()), *self.user)
 
     def readable(self, path: Path, spare: Path) -> Path:
         """`path` or, if the containers may not read it, their own copy of it at `spare`."""
@@ -50,9 +50,9 @@ class Host:
 
 
 def take_back(path: Path) -> None:
-    """Undoes `Host.lend`."""
+    """Undoes `Host.lend`. The folder itself goes back last, so a second call finishes one that was killed."""
     if os.getuid() == 0 and path.exists() and path.stat().st_uid == UNPRIVILEGED:
-        _chown(path, os.getuid(), os.getgid())
+        _chown(reversed(list(_tree(path.resolve()))), os.getuid(), os.getgid())
 
 
 def has_gpu(info: dict[str, Any]) -> bool:
@@ -64,8 +64,8 @@ def _tree(path: Path) -> Iterator[Path]:
     yield from path.rglob("*")
 
 
-def _chown(path: Path, uid: int, gid: int) -> None:
-    for entry in _tree(path.resolve()):
+def _chown(entries: Iterable[Path], uid: int, gid: int) -> None:
+    for entry in entries:
         os.chown(entry, uid, gid, follow_symlinks=False)
 
 

@@ -5,35 +5,89 @@ import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import docker
 from docker.errors import APIError, NotFound
 
-from gossiplab.runtimes.docker.compose import FOLDER_LABEL, PROJECT_LABEL, STAGE_LABEL, USER_LABEL
+from gossiplab.runtimes.docker.compose import (
+    FOLDER_LABEL,
+    PROJECT_LABEL,
+    STAGE_LABEL,
+    USER_LABEL,
+    project_name,
+)
 from gossiplab.runtimes.docker.engine import engine, explained
 from gossiplab.runtimes.docker.host import take_back
+from gossiplab_node.runfolder import RunFolder
 
 _STAGE_PREFIX = "gossiplab-stage-"
+_STARTED_IN = "started-in"
 _CONFLICT = 409
 
 
-def new_stage() -> Path:
-    """A private folder for one attempt's keys and compose file, which is removed with its containers."""
-    return Path(tempfile.mkdtemp(prefix=_STAGE_PREFIX))
+@dataclass(frozen=True)
+class Project:
+    """The containers and the network of one run."""
+
+    name: str
+    folder: Path
+    started_in: Path
+    """The working folder of the run's command, or the run folder if that is not known, as after a reboot."""
+
+
+def new_stage(folder: RunFolder) -> Path:
+    """Makes a private folder for one attempt's keys and compose file, which is removed with its containers.
+
+    It is named for the run, so that the keys can be found without the engine, and it notes the command's
+    working folder, so that `gossiplab down` knows whose the containers are.
+    """
+    stage = Path(tempfile.mkdtemp(prefix=_stage_prefix(folder)))
+    (stage / _STARTED_IN).write_bytes(os.getcwdb())
+    return stage
+
+
+def find_projects(client: docker.DockerClient) -> set[Project]:
+    """Finds this user's runs that have containers or a network, whether their commands still run or not."""
+    ours = {"label": f"{USER_LABEL}={os.getuid()}"}
+    with explained("list the workers"):
+        found = client.api.containers(all=True, filters=ours) + client.api.networks(filters=ours)
+    projects = set()
+    for labels in (each["Labels"] for each in found):
+        folder = Path(labels[FOLDER_LABEL])
+        try:
+            started_in = Path(os.fsdecode(Path(labels[STAGE_LABEL], _STARTED_IN).read_bytes()))
+        except OSError:
+            started_in = folder
+        projects.add(Project(labels[PROJECT_LABEL], folder, started_in))
+    return projects
 
 
 def remove_all() -> int:
-    """Removes the workers of all this user's runs, and says how many there were. Results stay."""
     with closing(engine()) as client:
-        return _remove(client, f"{USER_LABEL}={os.getuid()}")
+        projects = find_projects(client)
+        for project in projects:
+            remove_project(client, project.name)
+    return len(projects)
+
+
+def remove_run(folder: RunFolder) -> None:
+    """Removes a run's containers, network and keys, and gives its folder back to the user.
+
+    If the engine fails, this raises RunError, but the keys and the folder are still seen to.
+    """
+    try:
+        with closing(engine()) as client:
+            remove_project(client, project_name(folder))
+    finally:
+        for stage in Path(tempfile.gettempdir()).glob(f"{_stage_prefix(folder)}*"):
+            shutil.rmtree(stage, ignore_errors=True)
+        take_back(folder.path)
 
 
 def remove_project(client: docker.DockerClient, project: str) -> None:
-    _remove(client, f"{PROJECT_LABEL}={project}")
-
-
-def _remove(client: docker.DockerClient, label: str) -> int:
+    label = f"{PROJECT_LABEL}={project}"
     with explained("remove the workers"), ThreadPoolExecutor(8) as pool:
         containers = client.api.containers(all=True, filters={"label": label})
         list(pool.map(lambda container: _remove_container(client, container["Id"]), containers))
@@ -45,7 +99,10 @@ def _remove(client: docker.DockerClient, label: str) -> int:
         if stage.name.startswith(_STAGE_PREFIX):  # a rendered project stays as it is, to be started again
             shutil.rmtree(stage, ignore_errors=True)
             take_back(folder)
-    return len(containers)
+
+
+def _stage_prefix(folder: RunFolder) -> str:
+    return f"{_STAGE_PREFIX}{project_name(folder)}-"
 
 
 def _remove_container(client: docker.DockerClient, container: str) -> None:

@@ -57,7 +57,7 @@ class Containers:
         self._host = host
         self._job = job
         self._project = project_name(job.folder)
-        self._stage = new_stage()
+        self._stage = new_stage(job.folder)
         self._exits: dict[int, Exit] = {}
         self._next_poll = 0.0
         self.network: str | None = self._project
