@@ -76,7 +76,8 @@ class Finished:
 
     def table(self, name):
         with self.folder.table(name).open() as file:
-            return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+            rows = list(csv.DictReader(file))
+        return [{key: value if key == "name" else float(value) for key, value in row.items()} for row in rows]
 
     def untimed(self, name):
         return [{key: row[key] for key in row if "seconds" not in key} for row in self.table(name)]

@@ -23,7 +23,7 @@ TRAIN_SAMPLE = 10_000
 """The most training samples on which a training loss is evaluated."""
 
 _KEPT_BYTES = 64 << 20
-"""A part of the training set up to this size is kept as floats from one evaluation to the next."""
+"""A part of the training set up to this size is kept ready from one evaluation to the next."""
 
 
 class Dataset:
@@ -34,6 +34,8 @@ class Dataset:
         self.split = Split.make(folder, config, nodes, seed)
         self.input_shape = description.input_shape
         self.classes = description.classes
+        self.input_type = description.input_type
+        self.exact_in_float32 = description.exact_in_float32
         self._seed, self._device = seed, device
         self._has_images = description.has_images
         self._augments = config.augments
@@ -48,7 +50,9 @@ class Dataset:
         self._orders: dict[int, tuple[int, Tensor]] = {}
 
     def batch(self, node: int, step: int, size: int) -> tuple[Tensor, Tensor]:
-        """The float32 inputs and int64 labels of `node` at `step` (from 0).
+        """The inputs and int64 labels of `node` at `step` (from 0).
+
+        The inputs are of `input_type`, except that transformed images are always float32.
 
         Which samples they are depends on the seed and the arguments alone. Each pass over a shard has its own
         order. Its last batch is the last `size` samples of that order, so all batches have one size and no
@@ -56,13 +60,13 @@ class Dataset:
         """
         order, span = self._locate(node, step, size)
         inputs, labels = self._gather(order[span], augment=self._augments)
-        return transform(inputs, node) if self._transforms else inputs, labels
+        return transform(inputs.float(), node) if self._transforms else inputs, labels
 
     def batch_arrays(self, node: int, step: int, size: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The same batch in NumPy, whose calls cost less. For a CPU only."""
+        """The same batch in NumPy, whose calls cost less, with its inputs as float32. For a CPU only."""
         if self._augments or self._transforms:
             images, classes = self.batch(node, step, size)
-            return images.numpy(), classes.numpy()
+            return images.float().numpy(), classes.numpy()
         order, span = self._locate(node, step, size)
         indices = order.numpy()[span]
         stored, labels, *affine = self._arrays
@@ -81,7 +85,7 @@ class Dataset:
             indices = self._train_sample if part == "train" else self._validation
             if not len(indices):
                 return
-            if 4 * len(indices) * self._inputs[0].numel() > _KEPT_BYTES:
+            if len(indices) * self._ready["test"][0][0].nbytes > _KEPT_BYTES:
                 yield from map(self._gather, indices.split(size))
                 return
             with torch.inference_mode(False):

@@ -1,20 +1,25 @@
 """The folder that holds a prepared data set: four .npy arrays and a description.
 
 Inputs with three axes are images, stored as (height, width, channels), which is torch's channels_last.
-`x_train` is float32, or uint8 pixels that `Description.affine` standardizes. `x_test` is always float32 and
-ready for a model, so that evaluation reads it in place. Labels are int64.
+`x_train` is float32, int64, or pixels that `Description.affine` standardizes. `x_test` is always of the
+`input_type` and ready for a model, so that evaluation reads it in place. Labels are int64. Validation samples
+that came with the data are at the end of `x_train` and `y_train`.
 """
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 FORMAT = 1
 ARRAYS = ("x_train", "y_train", "x_test", "y_test")
+
+InputType = Literal["float32", "int64"]
+
+_ALWAYS_WRITTEN = ("input_shape", "classes", "train_size", "test_size", "mean", "std")
 
 
 @dataclass(frozen=True)
@@ -25,16 +30,33 @@ class Description:
     train_size: int
     test_size: int
     mean: tuple[float, ...] = ()
-    """Of each channel's uint8 pixels over the training set; empty for inputs that are used as they are."""
+    """Of each channel's pixels over the training set; empty for inputs that are used as they are."""
     std: tuple[float, ...] = ()
+    input_type: InputType = "float32"
+    """The type of the inputs in a batch."""
+    exact_in_float32: bool = True
+    """Whether a cast to float32 keeps every input's value. It does not for most integers above 2**24."""
+    class_names: tuple[str, ...] = ()
+    """The name of each class, or nothing if the data gave only their numbers."""
+    validation_size: int = 0
+    """How many validation samples follow the `train_size` training samples."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         fields = json.loads((folder / "description.json").read_bytes())
-        return cls(**fields | {key: tuple(fields[key]) for key in ("input_shape", "mean", "std")})
+        tuples: dict[str, Any] = {
+            key: tuple(value) for key, value in fields.items() if isinstance(value, list)
+        }
+        return cls(**fields | tuples)
 
     def write(self, folder: Path) -> None:
-        (folder / "description.json").write_text(json.dumps(asdict(self)) + "\n")
+        """Leaves out unused fields, so that versions which share a data folder write the same built-in sets."""
+        fields = {
+            key: value
+            for key, value in asdict(self).items()
+            if key in _ALWAYS_WRITTEN or value != getattr(Description, key)
+        }
+        (folder / "description.json").write_text(json.dumps(fields) + "\n")
 
     @property
     def has_images(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gossiplab_node.config.data import DataConfig, PartitionConfig
+from gossiplab_node.data.class_names import CLASS_NAMES
 from gossiplab_node.data.prepared import Description, map_array
 from gossiplab_node.errors import InputError
 from gossiplab_node.seeds import derive_seed
@@ -28,17 +29,20 @@ class Split:
     labels: Indices
     """Of the whole training set."""
     classes: int
+    class_names: tuple[str, ...] = ()
+    """The name of each class, or nothing if the data gave only their numbers."""
 
     @classmethod
     def make(cls, folder: Path, config: DataConfig, nodes: int, seed: int) -> Self:
         description, labels = Description.read(folder), map_array(folder, "y_train")
         _check_images(config, description)
-        validation = _hold_out(len(labels), config.validation, seed)
+        drawn = _hold_out(description.train_size, config.validation, seed)
+        validation = np.concatenate([drawn, np.arange(description.train_size, len(labels))])
         kept = np.delete(np.arange(len(labels)), validation)
         random = np.random.default_rng(derive_seed(seed, "partition"))
-        return cls(
-            _deal(kept, labels, config.partition, nodes, random), validation, labels, description.classes
-        )
+        shards = _deal(kept, labels, config.partition, nodes, random)
+        names = CLASS_NAMES.get(config.name, description.class_names)
+        return cls(shards, validation, labels, description.classes, names)
 
     def class_counts(self) -> NDArray[np.int64]:
         """How many samples of each class each node holds: nodes x classes."""

@@ -51,11 +51,14 @@ class Records:
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
 
-    def write_classes(self, counts: np.ndarray) -> None:
-        rows = [(node, label, int(count)) for (node, label), count in np.ndenumerate(counts)]
-        write_atomically(
-            self._folder.table("classes"), to_csv([("node", "class", "samples"), *rows]), durable=True
-        )
+    def write_classes(self, counts: np.ndarray, names: Sequence[str] = ()) -> None:
+        """Writes how many samples of each class each node holds. A class with no name goes by its number."""
+        rows = [
+            (node, label, int(count), names[label] if names else label)
+            for (node, label), count in np.ndenumerate(counts)
+        ]
+        header = ("node", "class", "samples", "name")
+        write_atomically(self._folder.table("classes"), to_csv([header, *rows]), durable=True)
 
     def write_links(self, reports: Sequence[NodeReport]) -> None:
         rows = [
