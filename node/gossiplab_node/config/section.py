@@ -103,6 +103,8 @@ def choose(value: Any, names: Iterable[str], info: ValidationInfo, *, plugin: bo
     text = str(value).strip()
     if plugin and is_plugin(text):
         file, attribute = split_plugin(text)
+        if file.is_absolute() and not info.context:
+            return text  # From a plan or a run folder: the run has its own copy of the file.
         if not (file := locate(file, info)).is_file():
             raise ValueError(f"there is no file {file}")
         return f"{file}:{attribute}"
