@@ -14,24 +14,37 @@ def status(
     ] = None,
 ) -> None:
     """List runs with their state, and the dashboard's address."""
-    from gossiplab.dashboard import Dashboard
-    from gossiplab.run_state import state_in
-    from gossiplab.runs import is_running
+    from gossiplab.dashboard import running_dashboards
     from gossiplab_node.errors import InputError
-    from gossiplab_node.runfolder import RunFolder
 
     found = sorted(file.parent for top in folders or [Path("runs")] for file in top.glob("**/summary.json"))
     if folders and not found:
         raise InputError(f"there is no run in {', '.join(map(str, folders))}")
     for path in found:
-        summary = RunFolder(path).read_summary()
-        state = "running" if summary["status"] != "finished" and is_running(path) else state_in(summary)
-        detail = f"{summary['accuracy_mean']:.2%}" if state == "finished" else summary.get("error") or ""
+        state, detail = _describe(path)
         typer.echo(f"{state:<12}{path}  {detail.partition(chr(10))[0]}".rstrip())
     if not found:
         typer.echo("No runs in runs/.")
-    for dashboard in filter(None, map(Dashboard.find, (True, False))):
+    for dashboard in running_dashboards():
         typer.echo(f"Dashboard: {dashboard.address}")
+
+
+def _describe(path: Path) -> tuple[str, str]:
+    """Returns a run's state, and its accuracy or what went wrong."""
+    from gossiplab.run_state import state_in
+    from gossiplab.runs import is_running
+    from gossiplab_node.errors import InputError
+    from gossiplab_node.runfolder import RunFolder
+
+    try:
+        summary = RunFolder(path).read_summary()
+        state = state_in(summary)
+        detail = f"{summary['accuracy_mean']:.2%}" if state == "finished" else str(summary.get("error") or "")
+    except (InputError, OSError) as error:
+        return "damaged", str(error)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return "damaged", "its summary.json is JSON, but not a run's summary"
+    return "running" if state != "finished" and is_running(path) else state, detail
 
 
 def logs(

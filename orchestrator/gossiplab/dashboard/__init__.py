@@ -1,5 +1,5 @@
 """The live view of runs: a Prometheus for each user, with Grafana under Docker. See docs/monitoring.md."""
 
-from gossiplab.dashboard.dashboard import Dashboard, stop_dashboards
+from gossiplab.dashboard.dashboard import Dashboard, running_dashboards, stop_dashboards
 
-__all__ = ["Dashboard", "stop_dashboards"]
+__all__ = ["Dashboard", "running_dashboards", "stop_dashboards"]

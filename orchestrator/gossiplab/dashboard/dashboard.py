@@ -4,8 +4,10 @@ Result files are the record and the dashboard is only a view, so its failure nev
 """
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from gossiplab.dashboard.state import Record, State
@@ -34,10 +36,13 @@ class Dashboard:
 
     @classmethod
     def find(cls, docker: bool) -> Self | None:
-        state = _state(docker)
-        if (record := state.read()) and _stack(docker).runs(state, record):
-            return cls(docker, record, started_here=False)
-        return None
+        """The running stack, if there is one. It then counts as in use while this command runs."""
+        record = _running(docker)
+        if record is None:
+            return None
+        with _logged("Another command may stop the dashboard"):
+            _state(docker).add_user()
+        return cls(docker, record, started_here=False)
 
     @classmethod
     def start(cls, docker: bool) -> Self | None:
@@ -51,6 +56,7 @@ class Dashboard:
             _remove(docker)
             try:
                 state.create()
+                state.add_user()
                 record = stack.start(state)
                 state.write(record)
             except BaseException:
@@ -73,21 +79,52 @@ class Dashboard:
                 self._stack.detach(self._record, network)
 
     def stop(self) -> None:
-        """Removes this stack with its samples, and leaves the user's stack of the other kind alone."""
+        """Removes this stack with its samples, unless another running command uses it."""
         with _logged("The dashboard is still up"), self._state.locked():
-            _remove(self._docker)
+            if not _is_needed(self._state):
+                _remove(self._docker)
 
     def _targets(self, run: str) -> RunTargets:
         return RunTargets(self._state, self._record.own_address, run)
 
 
-def stop_dashboards() -> bool:
-    """Removes this user's stacks with their samples. False if there was none."""
-    found = [docker for docker in (False, True) if _state(docker).path.exists()]
-    for docker in found:
-        with _state(docker).locked():
-            _remove(docker)
-    return bool(found)
+def running_dashboards() -> list[Dashboard]:
+    """Lists this user's stacks, without counting as a user of them."""
+    records = {docker: _running(docker) for docker in (True, False)}
+    return [Dashboard(docker, record, started_here=False) for docker, record in records.items() if record]
+
+
+def stop_dashboards(scope: Path = Path("/")) -> bool:
+    """Removes the stacks that commands in or below `scope` have used, and says whether there was one.
+
+    A stack stays while another running command uses it.
+    """
+    stopped = False
+    for docker in (False, True):
+        state = _state(docker)
+        if not state.path.exists():
+            continue
+        with state.locked():
+            folders = state.users().values()
+            ours = not folders or any(folder.is_relative_to(scope) for folder in folders)
+            if ours and not _is_needed(state):
+                _remove(docker)
+                stopped = True
+    return stopped
+
+
+def _running(docker: bool) -> Record | None:
+    state = _state(docker)
+    record = state.read()
+    return record if record and _stack(docker).runs(state, record) else None
+
+
+def _is_needed(state: State) -> bool:
+    """Whether a running command other than this one uses the stack."""
+    from gossiplab.registry import running_commands
+
+    others = state.users().keys() - {os.getpid()}
+    return any(command.pid in others for command in running_commands())
 
 
 def _remove(docker: bool) -> None:

@@ -1,9 +1,11 @@
 """The folder that holds one stack's configuration, targets and addresses while it is up."""
 
 import json
+import os
 import shutil
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from gossiplab.shipped import SHIPPED
 from gossiplab.statefolder import state_folder
@@ -32,6 +34,7 @@ class State:
         self.targets = self.prometheus / "targets"
         self.served = self.prometheus / "served"
         self._record = self.path / "record.json"
+        self._users = self.path / "users"
 
     def locked(self) -> AbstractContextManager[object]:
         """Held to start or stop the stack, so that commands given at once share one."""
@@ -59,3 +62,11 @@ class State:
 
     def write(self, record: Record) -> None:
         write_atomically(self._record, json.dumps(asdict(record)), durable=True)
+
+    def add_user(self) -> None:
+        """Notes that this process shows its runs on the stack."""
+        write_atomically(self._users / str(os.getpid()), bytes(Path.cwd()))
+
+    def users(self) -> dict[int, Path]:
+        """Returns the working folder of each process that has used the stack, by its process id."""
+        return {int(file.name): Path(os.fsdecode(file.read_bytes())) for file in self._users.glob("[0-9]*")}

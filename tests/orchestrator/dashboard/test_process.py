@@ -70,6 +70,15 @@ def test_two_users_stacks_do_not_touch(program, tmp_path, monkeypatch):
     assert Dashboard.find(docker=False).prometheus == first.prometheus != second.prometheus
 
 
+def test_a_stack_that_only_other_folders_have_used_keeps_its_samples(program, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Dashboard.start(docker=False)
+
+    assert not stop_dashboards(tmp_path / "elsewhere")
+    assert prometheus_process().is_running()
+    assert stop_dashboards(tmp_path)
+
+
 def test_a_reused_process_id_is_neither_trusted_nor_ended(program):
     Dashboard.start(docker=False)
     prometheus_process().kill()

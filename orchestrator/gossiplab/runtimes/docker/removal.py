@@ -44,7 +44,7 @@ def new_stage(folder: RunFolder) -> Path:
     working folder, so that `gossiplab down` knows whose the containers are.
     """
     stage = Path(tempfile.mkdtemp(prefix=_stage_prefix(folder)))
-    (stage / _STARTED_IN).write_bytes(os.getcwdb())
+    (stage / _STARTED_IN).write_bytes(bytes(Path.cwd()))
     return stage
 
 
@@ -62,14 +62,6 @@ def find_projects(client: docker.DockerClient) -> set[Project]:
             started_in = folder
         projects.add(Project(labels[PROJECT_LABEL], folder, started_in))
     return projects
-
-
-def remove_all() -> int:
-    with closing(engine()) as client:
-        projects = find_projects(client)
-        for project in projects:
-            remove_project(client, project.name)
-    return len(projects)
 
 
 def remove_run(folder: RunFolder) -> None:

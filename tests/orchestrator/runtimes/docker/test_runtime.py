@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from gossiplab.commands.down import down
+from gossiplab.runs import locked
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, STAGE_LABEL, project_name
 from gossiplab.runtimes.docker.engine import compose_command
-from gossiplab.runtimes.docker.removal import remove_all, remove_project
+from gossiplab.runtimes.docker.removal import remove_project
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
@@ -204,9 +206,32 @@ def test_what_an_earlier_start_left_is_removed_even_with_a_guest_on_its_network(
         second = leftovers(client, home / "run")
         assert len(first) == len(second) == 2
         assert {each["Id"] for each in first}.isdisjoint(each["Id"] for each in second)
-        assert remove_all() == 1
+        remove_project(client, network)
         assert leftovers(client, home / "run") == []
         assert not any(Path(each["Labels"][STAGE_LABEL]).exists() for each in first + second)
         assert client.api.inspect_container(guest.id)["State"]["Running"]
     finally:
         guest.remove(force=True)
+
+
+def test_down_removes_the_containers_of_killed_commands_from_its_folder_alone(
+    home, runtime, client, monkeypatch, capsys
+):
+    monkeypatch.setattr(os, "getuid", lambda: 2**30 + os.getpid())  # spares this user's real runs
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    mine, other = home / "mine", home / "other"
+    started_in = {home / "scratch": mine, other / "orphan": other, mine / "in use": other}
+    for folder in (home / "data", *started_in):
+        folder.mkdir(parents=True)
+    try:
+        for folder, place in started_in.items():
+            monkeypatch.chdir(place)
+            runtime.start(Job(Experiment(nodes=2).resolved(), "name", RunFolder(folder), home / "data", 1))
+        monkeypatch.chdir(mine)
+        with locked(mine / "in use"):
+            down()
+        assert [len(leftovers(client, folder)) for folder in started_in] == [0, 2, 2]
+        assert f"the containers of {other / 'orphan'}" in capsys.readouterr().out
+    finally:
+        for folder in started_in:
+            remove_project(client, project_name(RunFolder(folder)))

@@ -8,8 +8,12 @@ import pytest
 import yaml
 
 import gossiplab
+from gossiplab.commands.down import down
+from gossiplab.runs import locked
+from gossiplab.runtimes import remove_leftovers
 from gossiplab.runtimes.kubernetes.api import Api
 from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts, remove_noted
+from gossiplab_node.runfolder import RunFolder
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +87,17 @@ def test_what_cannot_be_removed_is_told_once_with_the_command_for_it(tmp_path):
     [trouble] = remove_noted()
     assert trouble.endswith("kubectl --context mine --namespace lab delete job gossiplab-1-store")
     assert list(noted_attempts()) == []
+
+
+def test_the_pods_of_a_run_are_removed_only_once_its_command_has_gone(tmp_path, monkeypatch, capsys, caplog):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    note_attempt(Api(None), "gossiplab-1", tmp_path)
+    with locked(tmp_path):
+        down()
+    assert f"the pods of {tmp_path}" in capsys.readouterr().out
+    with pytest.raises(gossiplab.RunError, match="delete job gossiplab-1-store"):
+        down()
+
+    note_attempt(Api(None), "gossiplab-2", tmp_path)
+    remove_leftovers(RunFolder(tmp_path), "kubernetes")
+    assert "delete job gossiplab-2-store" in caplog.text
