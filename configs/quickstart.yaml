@@ -2,6 +2,7 @@
 topology: ring
 nodes: 8
 model: mlp
+algorithm: sparq    # the paper's event trigger; `lean_gossip`, the default, sends fewer bytes
 data:
   name: digits
   partition: {name: dirichlet, alpha: 0.5}

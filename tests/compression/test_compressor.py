@@ -170,18 +170,3 @@ def test_a_short_payload_for_a_huge_model_allocates_nothing(build, payload):
         assert tracemalloc.get_traced_memory()[1] < 100_000
     finally:
         tracemalloc.stop()
-
-
-@pytest.mark.parametrize(
-    ("name", "size", "shared"), [("topk", 10**5, True), ("sign", 99, True), ("sign", 10**5, False)]
-)
-def test_within_a_process_a_small_update_is_decoded_once(name, size, shared):
-    compressor = build_compressor(CompressorConfig(name=name), [torch.Size([size])])
-    payload, update = compressor.publish(vector := torch.randn(size))
-    assert payload == compressor.encode(vector)
-    assert (compressor.receive(payload) is update) == shared
-    difference = torch.zeros(size)
-    compressor.receive(bytes(payload)).add_to(difference)
-    assert difference.any()
-    update.add_to(difference, -1)
-    assert not difference.any()

@@ -5,7 +5,7 @@ import pytest
 
 from gossiplab.fingerprints import fingerprint, has_same_defaults
 from gossiplab.loading import load_experiment
-from gossiplab_node.config.algorithm import DEFAULTS
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.config.experiment import Experiment
 
 
@@ -66,7 +66,7 @@ def test_nor_do_keys_that_a_later_version_adds(monkeypatch):
         warmth: float = 0.5
 
     before = mark({}, "algorithm=dpsgd")
-    monkeypatch.setitem(DEFAULTS["dpsgd"], "participation", 1.0)
+    monkeypatch.setitem(ALGORITHMS["dpsgd"].defaults, "participation", 1.0)
     later = load_experiment({}, ["algorithm=dpsgd"]).experiment
     assert later.algorithm.participation == 1
     assert fingerprint(Later.model_validate(later.dump())) == before
@@ -75,7 +75,7 @@ def test_nor_do_keys_that_a_later_version_adds(monkeypatch):
 
 def test_a_default_that_a_later_version_changes_is_noticed(monkeypatch):
     earlier = load_experiment({}, ["algorithm=dpsgd"]).experiment
-    monkeypatch.setitem(DEFAULTS["dpsgd"], "local_steps", 2)
+    monkeypatch.setitem(ALGORITHMS["dpsgd"].defaults, "local_steps", 2)
     assert has_same_defaults(earlier.dump(), earlier)
     assert not has_same_defaults(earlier.dump(), load_experiment({}, ["algorithm=dpsgd"]).experiment)
 

@@ -7,7 +7,7 @@ import torch
 
 from gossiplab.loading import load_experiment
 from gossiplab.runs import prepare
-from gossiplab_node.config.algorithm import DEFAULTS
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.errors import InputError, RunError
 
 NOISY_MODEL = """
@@ -42,7 +42,7 @@ def noisy(tmp_path):
     }
 
 
-@pytest.mark.parametrize("algorithm", DEFAULTS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_placement_changes_nothing_and_receivers_count_what_was_sent(run, noisy, algorithm):
     noisy |= {"algorithm": algorithm, "topology": TOPOLOGY.get(algorithm, "ring")}
     one, *others = (run(noisy, workers=workers) for workers in (1, 3, 4))
@@ -130,7 +130,7 @@ def test_on_the_real_clock_messages_wait(run, workers):
     assert summary["train_seconds"] > 40 * (8 * 2600 / 1e6 + 0.005)
 
 
-@pytest.mark.parametrize("algorithm", DEFAULTS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_one_and_two_nodes_work(run, algorithm):
     for nodes in (1, 2):
         summary = run(SOFTMAX | {"algorithm": algorithm, "nodes": nodes}, workers=2).summary

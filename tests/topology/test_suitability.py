@@ -1,5 +1,6 @@
 import pytest
 
+from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology import build_graph
@@ -9,7 +10,11 @@ SPLIT = {"edges": [(0, 1), (1, 2), (3, 4), (4, 5)]}
 
 
 def check(algorithm, topology, nodes=6):
-    return check_suitable(algorithm, build_graph(TopologyConfig.model_validate(topology), nodes, 0))
+    return check_suitable(
+        algorithm,
+        ALGORITHMS.get(algorithm, AlgorithmSpec()),
+        build_graph(TopologyConfig.model_validate(topology), nodes, 0),
+    )
 
 
 @pytest.mark.parametrize(

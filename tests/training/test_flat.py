@@ -44,7 +44,7 @@ def test_every_type_and_shape_survives():
 def test_a_buffer_that_forward_replaces_is_taken_back():
     model = FlatModel(Awkward(), CPU)
     model.module(torch.full((4, 2), 2.0))
-    model.reclaim_buffers()
+    model.reclaim()
     assert model.values[10] == 3
     model.values[10] = 5
     assert model.module.mean == 5

@@ -24,11 +24,11 @@ def test_equals_torch_bit_for_bit_across_a_checkpoint(name, reference, options, 
     optimizer, expected = build_optimizer(ours, config), reference(theirs, lr=1, **options)
     for step in range(8):
         gradients = [torch.randn(4, 5), torch.randn(()), torch.randn(3) if step % 3 == 2 else None]
-        for parameter, gradient in zip(theirs, gradients, strict=True):
+        for parameter, gradient in zip(ours + theirs, gradients * 2, strict=True):
             parameter.grad = None if gradient is None else gradient.clone()
         expected.param_groups[0]["lr"] = lr = 0.1 / (step + 1)
         expected.step()
-        optimizer.step(gradients, lr)
+        optimizer.step(lr)
         assert all(map(torch.equal, ours, theirs))
         if step == 4:
             save_state(tmp_path / "state", optimizer.state_dict())

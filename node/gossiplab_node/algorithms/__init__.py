@@ -1,34 +1,25 @@
 """One short file for each algorithm."""
 
+import inspect
+from importlib import import_module
+
 from gossiplab_node.algorithms.algorithm import SILENCE, Algorithm, Peers, Round, Setting
-from gossiplab_node.algorithms.dpsgd import NeighbourAveraging
-from gossiplab_node.algorithms.fedavg import FedAvg
-from gossiplab_node.algorithms.lean_gossip import LeanGossip
-from gossiplab_node.algorithms.local import Local
-from gossiplab_node.algorithms.push_sum import PushSum
-from gossiplab_node.algorithms.ring_allreduce import RingAllReduce
-from gossiplab_node.algorithms.sparq import Sparq
-from gossiplab_node.algorithms.sparq_rejoining import RejoiningSparq
+from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_plugin, load_plugin
 
-__all__ = ["ALGORITHMS", "SILENCE", "Algorithm", "Peers", "Round", "Setting", "algorithm_class"]
-
-ALGORITHMS: dict[str, type[Algorithm]] = {
-    "local": Local,
-    "dpsgd": NeighbourAveraging,
-    "consensus": NeighbourAveraging,
-    "choco": Sparq,
-    "sparq": Sparq,
-    "lean_gossip": LeanGossip,
-    "ring_allreduce": RingAllReduce,
-    "fedavg": FedAvg,
-    "push_sum": PushSum,
-}
+__all__ = ["SILENCE", "Algorithm", "AlgorithmSpec", "Peers", "Round", "Setting", "algorithm_class"]
 
 
-def algorithm_class(name: str, outages: bool) -> type[Algorithm]:
-    found = load_plugin(name) if is_plugin(name) else ALGORITHMS[name]
+def algorithm_class(name: str) -> type[Algorithm]:
+    """The class of a built-in algorithm, or the one that `my.py:Name` names."""
+    if is_plugin(name):
+        found = load_plugin(name)
+    else:
+        module, _, attribute = ALGORITHMS[name].home.partition(":")
+        found = getattr(import_module(f"{__name__}.{module}"), attribute)
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise InputError(f"algorithm: {name} must be a subclass of gossiplab_node.algorithms.Algorithm")
-    return RejoiningSparq if found is Sparq and outages else found
+    if inspect.isabstract(found):
+        raise InputError(f"algorithm: {name} must define `async def communicate(self, peers, round)`")
+    return found

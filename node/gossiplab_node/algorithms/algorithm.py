@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,7 +17,9 @@ from torch import Tensor
 from gossiplab_node.algorithms.consensus_step import consensus_step
 from gossiplab_node.compression import Compressor, Payload, build_compressor
 from gossiplab_node.compression.sparse import pack_sparse, unpack_sparse
-from gossiplab_node.config.algorithm import AlgorithmConfig
+from gossiplab_node.config.algorithm import AlgorithmConfig, AlgorithmSpec
+from gossiplab_node.generators import seeded
+from gossiplab_node.plugins import is_plugin
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology import Graph
 from gossiplab_node.topology.neighbourhood import Neighbourhood
@@ -56,6 +58,8 @@ class Setting:
     steps_per_epoch: float
     shaped: bool = False
     """Whether any link is given a rate or a delay."""
+    has_outages: bool = False
+    """Whether a planned fault takes a node or a link away at some time."""
     _shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def shared(self, build: Callable[..., T], *arguments: object) -> T:
@@ -64,6 +68,10 @@ class Setting:
             self._shared[build, arguments] = build(self, *arguments)
         made: T = self._shared[build, arguments]
         return made
+
+    def shared_values(self) -> Iterable[object]:
+        """All that `shared` has made so far."""
+        return self._shared.values()
 
     def pieces(self, vector: Tensor) -> tuple[Tensor, ...]:
         """Views of `vector` to exchange one after another, so that no node holds a copy of a large model.
@@ -78,8 +86,10 @@ class Setting:
         return pack_sparse(vector, self.config.encoding or "dense")
 
     def unpack(self, payload: Payload, like: Tensor) -> Tensor:
-        """What `pack` was given, on the device of `like`, whose length it must have. Do not write to it."""
-        return unpack_sparse(payload, len(like), like.device, self.config.encoding or "dense")
+        """What `pack` was given, on the device of `like`, whose length it must have."""
+        vector = unpack_sparse(payload, len(like), like.device, self.config.encoding or "dense")
+        # It may share the payload's memory with other receivers, and only our own code is known not to write to it.
+        return vector.clone() if is_plugin(str(self.config.name)) else vector
 
     @cached_property
     def compressor(self) -> Compressor:
@@ -88,8 +98,7 @@ class Setting:
 
     @cached_property
     def consensus_step(self) -> float:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(self.seed, "consensus_step"))
+        with seeded(derive_seed(self.seed, "consensus_step")):
             return consensus_step(self.config, self.compressor, self.graph, self.shapes, self.steps)
 
 
@@ -108,6 +117,8 @@ class Round:
 
 
 class Algorithm(ABC):
+    spec: ClassVar[AlgorithmSpec] = AlgorithmSpec()
+
     def __init__(self, node: int, weights: Tensor, values: Tensor, setting: Setting) -> None:
         self.node = node
         self.weights = weights

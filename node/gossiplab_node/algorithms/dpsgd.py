@@ -6,9 +6,12 @@ the consensus of Masci (Politecnico di Torino, 2024). That W is not doubly stoch
 """
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class NeighbourAveraging(Algorithm):
+    spec = ALGORITHMS["consensus"]
+
     async def communicate(self, peers: Peers, round: Round) -> None:
         setting, links = self.setting, round.neighbourhood
         for x in setting.pieces(self.values):
@@ -16,3 +19,9 @@ class NeighbourAveraging(Algorithm):
             x *= links.weights[self.node]
             for j in links.sources:
                 x.add_(setting.unpack(received[j], like=x), alpha=links.weights[j])
+
+
+class Dpsgd(NeighbourAveraging):
+    """The same update, on undirected graphs only."""
+
+    spec = ALGORITHMS["dpsgd"]

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology.outage import NO_OUTAGE
 
@@ -22,6 +23,8 @@ def participants(seed: int, index: int, nodes: int, share: float) -> list[int]:
 
 
 class FedAvg(Algorithm):
+    spec = ALGORITHMS["fedavg"]
+
     async def communicate(self, peers: Peers, round: Round) -> None:
         setting = self.setting
         hub, nodes, share = setting.graph.hub(), setting.graph.nodes, setting.config.participation

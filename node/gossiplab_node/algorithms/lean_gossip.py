@@ -28,6 +28,7 @@ from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round, Setting
 from gossiplab_node.compression import Compressor, build_compressor
 from gossiplab_node.compression.basis import CosineBasis
 from gossiplab_node.compression.updates import Sparse, Update
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.topology.pairing import partners
 
@@ -36,6 +37,8 @@ FEWEST_ENTRIES = 16
 
 
 class LeanGossip(Algorithm):
+    spec = ALGORITHMS["lean_gossip"]
+
     def initial_state(self) -> dict[str, Tensor]:
         self.basis = self.choose_basis()
         self.partners = self.setting.shared(_partners)

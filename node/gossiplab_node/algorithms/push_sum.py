@@ -12,9 +12,12 @@ import torch
 from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class PushSum(Algorithm):
+    spec = ALGORITHMS["push_sum"]
+
     def initial_state(self) -> dict[str, Tensor]:
         return {"mass": self.weights.new_ones(1)}
 

@@ -10,9 +10,12 @@ from collections.abc import Callable
 from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class RingAllReduce(Algorithm):
+    spec = ALGORITHMS["ring_allreduce"]
+
     async def communicate(self, peers: Peers, round: Round) -> None:
         ring = round.outage.ring(self.setting.graph.ring_order() or [])
         if self.node not in ring:

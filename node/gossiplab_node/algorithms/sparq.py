@@ -16,22 +16,29 @@ stores no neighbour's estimate, only the sum in line 15, which each q changes by
 import torch
 from torch import Tensor
 
+from gossiplab_node.algorithms import sparq_rejoining as rejoining
 from gossiplab_node.algorithms.algorithm import SILENCE, Algorithm, Peers, Round
 from gossiplab_node.algorithms.trigger import should_send
-from gossiplab_node.compression import Payload, Update
+from gossiplab_node.compression import Payload
+from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class Sparq(Algorithm):
+    spec = ALGORITHMS["sparq"]
+
     def initial_state(self) -> dict[str, Tensor]:
-        return {"estimate": self.weights.clone(), "pull": torch.zeros_like(self.weights)}
+        state = {"estimate": self.weights.clone(), "pull": torch.zeros_like(self.weights)}
+        return state | rejoining.initial_state(self) if self.setting.has_outages else state
 
     async def communicate(self, peers: Peers, round: Round) -> None:
+        if self.setting.has_outages:
+            await rejoining.repair(self, peers, round.neighbourhood)
         x, estimate, pull = self.weights, self.state["estimate"], self.state["pull"]
         links, compressor = round.neighbourhood, self.setting.compressor
 
         payload: Payload = SILENCE
         if self._triggered(drift := x - estimate, round):
-            payload, q = compressor.publish(drift)
+            payload, q = compressor.compress(drift)
             q.add_to(estimate)
             q.add_to(pull, links.weights[self.node] - 1)
         del drift  # or each waiting node of a worker would hold one
@@ -39,11 +46,11 @@ class Sparq(Algorithm):
         received = await peers.exchange(dict.fromkeys(links.targets, payload), links.sources)
         for j in links.sources:
             if received[j]:
-                self.hear(j, compressor.receive(received[j]), links.weights[j])
+                q = compressor.decode(received[j])
+                q.add_to(pull, links.weights[j])
+                if self.setting.has_outages:
+                    q.add_to(self.state[f"estimate of {j}"])
         x.add_(pull, alpha=self.setting.consensus_step)
-
-    def hear(self, neighbour: int, q: Update, weight: float) -> None:
-        q.add_to(self.state["pull"], weight)
 
     def _triggered(self, drift: Tensor, round: Round) -> bool:
         trigger = self.setting.config.trigger
@@ -51,3 +58,9 @@ class Sparq(Algorithm):
             return True
         threshold = trigger.at(round.step, self.setting.steps, self.setting.steps_per_epoch)
         return should_send(trigger, self.state, float(drift.dot(drift)), threshold, round.lr)
+
+
+class Choco(Sparq):
+    """CHOCO-SGD: the same with no trigger."""
+
+    spec = ALGORITHMS["choco"]

@@ -7,32 +7,28 @@ that were sent meanwhile are missed, so when a link returns its two ends send ea
 import torch
 from torch import Tensor
 
-from gossiplab_node.algorithms.algorithm import Peers, Round
-from gossiplab_node.algorithms.sparq import Sparq
-from gossiplab_node.compression import Update
+from gossiplab_node.algorithms.algorithm import Algorithm, Peers
+from gossiplab_node.topology.neighbourhood import Neighbourhood
 
 
-class RejoiningSparq(Sparq):
-    def initial_state(self) -> dict[str, Tensor]:
-        neighbours = self.setting.graph.neighbourhood(self.node).sources
-        copies = {f"estimate of {j}": self.weights.clone() for j in neighbours}
-        return super().initial_state() | copies | {"heard": torch.tensor(neighbours, dtype=torch.int64)}
+def initial_state(algorithm: Algorithm) -> dict[str, Tensor]:
+    neighbours = algorithm.setting.graph.neighbourhood(algorithm.node).sources
+    copies = {f"estimate of {j}": algorithm.weights.clone() for j in neighbours}
+    return copies | {"heard": torch.tensor(neighbours, dtype=torch.int64)}
 
-    async def communicate(self, peers: Peers, round: Round) -> None:
-        state, links = self.state, round.neighbourhood
-        if (heard := state["heard"].tolist()) != list(links.sources):
-            if returned := [j for j in links.sources if j not in heard]:
-                received = await peers.exchange(
-                    dict.fromkeys(returned, self.setting.pack(state["estimate"])), returned
-                )
-                for j in returned:
-                    state[f"estimate of {j}"].copy_(self.setting.unpack(received[j], like=self.weights))
-            state["pull"].zero_()
-            for j in links.sources:
-                state["pull"].add_(state[f"estimate of {j}"] - state["estimate"], alpha=links.weights[j])
-            state["heard"] = torch.tensor(links.sources, dtype=torch.int64)
-        await super().communicate(peers, round)
 
-    def hear(self, neighbour: int, q: Update, weight: float) -> None:
-        super().hear(neighbour, q, weight)
-        q.add_to(self.state[f"estimate of {neighbour}"])
+async def repair(algorithm: Algorithm, peers: Peers, links: Neighbourhood) -> None:
+    """Works out the pull anew if the node's neighbours are not those of the last round."""
+    state, setting = algorithm.state, algorithm.setting
+    heard = state["heard"].tolist()
+    if heard == list(links.sources):
+        return
+    returned = [j for j in links.sources if j not in heard]
+    if returned:
+        received = await peers.exchange(dict.fromkeys(returned, setting.pack(state["estimate"])), returned)
+        for j in returned:
+            state[f"estimate of {j}"].copy_(setting.unpack(received[j], like=algorithm.weights))
+    state["pull"].zero_()
+    for j in links.sources:
+        state["pull"].add_(state[f"estimate of {j}"] - state["estimate"], alpha=links.weights[j])
+    state["heard"] = torch.tensor(links.sources, dtype=torch.int64)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gossiplab_node.compression.floats import Floats, all_finite
 from gossiplab_node.compression.streams import Payload
-from gossiplab_node.compression.updates import Sparse, Update
+from gossiplab_node.compression.updates import Update
 from gossiplab_node.errors import RunError
 
 
@@ -17,15 +17,6 @@ class NonFiniteError(RunError):
 def require_finite(values: Floats | Tensor) -> None:
     if not all_finite(values):
         raise NonFiniteError("the update is not finite")
-
-
-class _Decoded(bytes):
-    """A payload that has not left its sender's process, with what it decodes to."""
-
-    update: Update
-
-
-_MOST_SHARED = 1 << 16  # entries of an update that stays in memory as long as its payload does
 
 
 class Compressor(ABC):
@@ -53,18 +44,6 @@ class Compressor(ABC):
         """The payload, and bit for bit the update that a receiver will decode from it."""
         payload = self.encode(vector)
         return payload, self.decode(payload)
-
-    def publish(self, vector: Tensor) -> tuple[Payload, Update]:
-        """`compress`, such that nodes of the same worker need not decode the payload again."""
-        payload, update = self.compress(vector)
-        if (len(update.values) if isinstance(update, Sparse) else self.size) <= _MOST_SHARED:
-            payload = _Decoded(payload)
-            payload.update = update
-        return payload, update
-
-    def receive(self, payload: Payload) -> Update:
-        """`decode`, for a payload from `publish`. Other nodes may hold the same update, so do not change it."""
-        return payload.update if isinstance(payload, _Decoded) else self.decode(payload)
 
     def _checked(self, vector: Tensor) -> Tensor:
         if vector.shape != (self.size,) or vector.element_size() != 4:

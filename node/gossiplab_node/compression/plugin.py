@@ -1,6 +1,7 @@
 """A user's own compressor: two methods on one block of values. examples/my_compressor.py shows one."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from gossiplab_node.compression.streams import Payload, Reader, pack_count
 from gossiplab_node.compression.updates import Dense, Joined, Update
 from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.errors import InputError, PeerError
+from gossiplab_node.generators import seeded
 from gossiplab_node.plugins import load_plugin
 
 
@@ -54,7 +56,7 @@ class PluginCompressor(Compressor):
         self.density = sum(size * self._codec.density(size) for size in sizes) / self.size
 
     def encode(self, vector: Tensor) -> Payload:
-        vector = self._checked(vector)
+        vector = self._checked(vector).clone()  # the user's code may write to it
         require_finite(vector)
         codes = [self._codec.encode(block) for block in vector.split(self._sizes)]
         for code in codes:
@@ -79,6 +81,35 @@ class PluginCompressor(Compressor):
         for block in blocks:
             check_received(block)
         return Joined(self._sizes, [Dense(block) for block in blocks])
+
+    def require_stateless(self, twin: Self, device: torch.device) -> None:
+        """Raises InputError if the codec remembers. Nodes share it, so their placement would change the result."""
+        with seeded(0):
+            first, second = torch.randn(2, self.size).to(device)
+        with seeded(1):
+            payload = self.encode(first)
+        sent = self._values(payload, seed=2)
+        with seeded(3):
+            self.compress(second)
+        with seeded(1):
+            if self.encode(first) != payload:
+                raise InputError(
+                    f"`encode` of {self._name} gives other bytes for the same values and seed. Nodes share a codec, "
+                    "so keep no state in it, and draw from the global generator of torch, NumPy or `random`"
+                )
+        try:
+            same = torch.equal(sent, twin._values(payload, seed=4))
+        except Exception:  # it reads what only `encode` had set
+            same = False
+        if not same:
+            raise InputError(
+                f"`decode` of {self._name} depends on more than its arguments, so a receiver would not get "
+                "what was sent; put all that it needs in the payload"
+            )
+
+    def _values(self, payload: Payload, seed: int) -> Tensor:
+        with seeded(seed):
+            return torch.cat(self._decode_blocks(self._split(payload)))
 
     def _split(self, payload: Payload) -> list[bytes]:
         reader = Reader(payload)

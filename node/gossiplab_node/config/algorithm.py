@@ -1,9 +1,9 @@
 """The `algorithm` section."""
 
 from contextlib import suppress
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
 from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.config.schedule import SCHEDULES, Schedule
@@ -38,28 +38,56 @@ def _read_consensus_step(value: Any, info: ValidationInfo) -> float | str:
 
 ENCODINGS = ("dense", "bitmask", "index", "auto")
 
-_WHOLE = {"local_epochs": None, "rounds": None, "encoding": None}
-_COMPRESSED = {"consensus_step": "auto", "compressor": CompressorConfig()}
+Need = Literal["connected", "undirected", "fixed", "ring", "hub", "strongly_connected", "steady_mean"]
 
-# The keys that each algorithm reads, with their defaults.
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "local": {},
-    "dpsgd": {"local_steps": 1, **_WHOLE},
-    "choco": {"local_steps": 1, **_COMPRESSED},
-    "sparq": {"local_steps": 5, **_COMPRESSED, "trigger": Trigger(name="adaptive")},
-    "lean_gossip": {"local_steps": 10, "density": None},
-    "ring_allreduce": {"local_steps": 1, **_WHOLE},
-    "consensus": {"local_steps": 1, **_WHOLE},
-    "push_sum": {"local_steps": 1, **_WHOLE},
-    "fedavg": {"local_steps": 5, **_WHOLE, "participation": 1.0},
-}
-WHOLE_MODELS = tuple(name for name, keys in DEFAULTS.items() if "encoding" in keys)
-"""The algorithms that send whole models."""
-_PLUGIN_DEFAULTS: dict[str, Any] = {
-    "local_steps": 1,
-    **_WHOLE,
-    "compressor": CompressorConfig(),
-    "options": {},
+_WHOLE = {"local_epochs": None, "rounds": None, "encoding": None}
+_PLUGIN_DEFAULTS: dict[str, Any] = {"local_steps": 1, **_WHOLE, "compressor": {}, "options": {}}
+
+
+class AlgorithmSpec(BaseModel, frozen=True, extra="forbid"):
+    """What must be known of an algorithm before it runs. It is the class's `spec`, so a subclass inherits it."""
+
+    home: str = ""
+    """For a built-in algorithm, its module in `gossiplab_node.algorithms` and its class."""
+    defaults: dict[str, Any] = {}
+    """The keys of the `algorithm` section that it reads, with their defaults."""
+    needs: tuple[Need, ...] = ("connected",)
+    """What the graph must be like. Any other graph is refused before the run."""
+    mixes: bool = True
+    """Whether it averages by the graph's mixing matrix, so that uneven weights bias it."""
+    exchanges: bool = True
+    """Whether it sends anything at all."""
+    dense: bool = False
+    """Whether it averages whole models. Fine-tuning after a pruning then uses it too."""
+    reroutes: bool = False
+    """Whether it may use links that the graph lacks, to go round a planned fault."""
+    revision: int = 1
+    """Raised by each change to its results. A sweep then runs its points again."""
+
+
+def _compressed(home: str, defaults: dict[str, Any], **traits: Any) -> AlgorithmSpec:
+    return AlgorithmSpec(home=home, defaults=defaults, needs=("connected", "fixed", "undirected"), **traits)
+
+
+def _dense(home: str, *needs: Need, defaults: dict[str, Any] | None = None, **traits: Any) -> AlgorithmSpec:
+    defaults = {"local_steps": 1, **_WHOLE, **(defaults or {})}
+    return AlgorithmSpec(home=home, defaults=defaults, needs=("connected", *needs), dense=True, **traits)
+
+
+_CHOCO: dict[str, Any] = {"consensus_step": "auto", "compressor": {}}
+
+ALGORITHMS = {
+    "local": AlgorithmSpec(home="local:Local", needs=(), mixes=False, exchanges=False),
+    "dpsgd": _dense("dpsgd:Dpsgd", "undirected"),
+    "choco": _compressed("sparq:Choco", {"local_steps": 1, **_CHOCO}),
+    "sparq": _compressed("sparq:Sparq", {"local_steps": 5, **_CHOCO, "trigger": "adaptive"}),
+    "lean_gossip": _compressed("lean_gossip:LeanGossip", {"local_steps": 10, "density": None}, mixes=False),
+    "ring_allreduce": _dense("ring_allreduce:RingAllReduce", "fixed", "ring", mixes=False, reroutes=True),
+    "consensus": _dense("dpsgd:NeighbourAveraging", "steady_mean"),
+    "push_sum": _dense("push_sum:PushSum", "strongly_connected", mixes=False),
+    "fedavg": _dense(
+        "fedavg:FedAvg", "fixed", "hub", defaults={"local_steps": 5, "participation": 1.0}, mixes=False
+    ),
 }
 
 
@@ -68,8 +96,8 @@ class AlgorithmConfig(Section):
 
     shorthand: ClassVar[str] = "name"
 
-    name: Annotated[str, one_of(*DEFAULTS, plugin=True)] | None = None
-    """By default `sparq` on an undirected topology, `dpsgd` if that varies, and `consensus` on a directed one."""
+    name: Annotated[str, one_of(*ALGORITHMS, plugin=True)] | None = None
+    """By default `lean_gossip`; `dpsgd` on a topology that varies, and `consensus` on a directed one."""
     local_steps: Count | None = None
     """H, the steps in a round. 10 for `lean_gossip`, 5 for `sparq` and `fedavg`, otherwise 1."""
     local_epochs: Annotated[Number, Field(gt=0)] | None = None
@@ -104,10 +132,32 @@ class AlgorithmConfig(Section):
         steps = max(1, round(self.local_epochs * steps_per_epoch))
         return self.model_copy(update={"local_steps": steps, "local_epochs": None})
 
-    def resolved(self, directed: bool, varies: bool = False) -> Self:
-        """This section with a name, with that algorithm's defaults, and without the keys it does not read."""
-        name = self.name or ("consensus" if directed else "dpsgd" if varies else "sparq")
-        defaults = _PLUGIN_DEFAULTS if is_plugin(name) else DEFAULTS[name]
+    def default_name(self, directed: bool, varies: bool) -> str:
+        """The first algorithm that suits such a graph, unless a later one reads more of the keys given."""
+        if directed:
+            return "consensus"
+        if varies:
+            return "dpsgd"
+        given = {key for key, value in self if value is not None}
+        names = ("lean_gossip", "sparq", "dpsgd")
+        return max(names, key=lambda name: len(given & ALGORITHMS[name].defaults.keys()))
+
+    def resolved(
+        self,
+        directed: bool,
+        varies: bool = False,
+        spec: AlgorithmSpec | None = None,
+        counts_rounds: bool = False,
+    ) -> Self:
+        """This section with a name, with that algorithm's defaults, and without the keys it does not read.
+
+        `spec` is that of a plug-in. With `counts_rounds`, even an algorithm that never exchanges has rounds.
+        """
+        name = self.name or self.default_name(directed, varies)
+        inherited = spec.defaults if spec else {}
+        defaults = _PLUGIN_DEFAULTS | inherited if is_plugin(name) else ALGORITHMS[name].defaults
+        if counts_rounds and "local_steps" not in defaults:
+            defaults = defaults | {"local_steps": 1, "local_epochs": None}
         given = {key: value for key, value in self if key in defaults and value is not None}
         if "local_epochs" in given:
             given["local_steps"] = None

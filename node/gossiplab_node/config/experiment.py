@@ -4,9 +4,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from gossiplab_node.config.algorithm import AlgorithmConfig
+from gossiplab_node.config.algorithm import AlgorithmConfig, AlgorithmSpec
 from gossiplab_node.config.data import DataConfig
 from gossiplab_node.config.faults import Fault
+from gossiplab_node.config.length import Length
 from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
@@ -43,11 +44,17 @@ class Experiment(Section):
     def has_outages(self) -> bool:
         return any(fault.name != "straggle" for fault in self.faults)
 
-    def resolved(self) -> Self:
-        """This experiment with the defaults filled in that depend on other keys."""
-        nodes = self.nodes if "nodes" in self.model_fields_set else self.topology.fixed_nodes or self.nodes
-        algorithm = self.algorithm.resolved(self.topology.is_directed, self.topology.varies)
-        return self.model_copy(update={"nodes": nodes, "algorithm": algorithm})
+    def resolved(self, spec: AlgorithmSpec | None = None) -> Self:
+        """This experiment with the defaults filled in that depend on other keys. `spec` is a plug-in algorithm's."""
+        topology, train = self.topology, self.train
+        nodes = self.nodes if "nodes" in self.model_fields_set else topology.fixed_nodes or self.nodes
+        algorithm = self.algorithm.resolved(topology.is_directed, topology.varies, spec, bool(train.rounds))
+        if not algorithm.local_epochs:  # otherwise the interval depends on the data
+            train = train.model_copy(update={"eval_every": Length.of(train, algorithm, 1).eval_every})
+        return self.model_copy(update={"nodes": nodes, "algorithm": algorithm, "train": train})
+
+    def length(self, steps_per_epoch: float) -> Length:
+        return Length.of(self.train, self.algorithm, steps_per_epoch)
 
     def dump(self) -> dict[str, Any]:
         """Plain data that validates to this experiment again."""

@@ -1,24 +1,35 @@
 """The `train` and `checkpoint` sections."""
 
-from typing import Annotated, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.config.section import Section, one_of
 from gossiplab_node.config.units import AsList, Count, Number
 from gossiplab_node.plugins import is_plugin, split_plugin
 
-DEFAULT_STEPS = 1000
+
+def _read_eval_every(value: Any) -> Any:
+    text = str(value).strip().lower()
+    if text == "auto":
+        return text
+    with suppress(ValueError):
+        if float(text) >= 0 and float(text).is_integer():
+            return int(float(text))
+    raise ValueError(f"must be `auto` or a whole number of steps, not `{value}`")
 
 
 class TrainConfig(Section):
     """The local steps, the same on every node."""
 
     steps: Count | None = None
-    """Steps of each node. Give this or `epochs`; with neither, 1000."""
+    """Steps of each node. Give this, `epochs` or `rounds`; with none, 1000, to the nearest whole round."""
     epochs: Annotated[Number, Field(gt=0)] | None = None
-    """Passes over a shard of the mean size."""
+    """Passes over a shard of the mean size, to the nearest whole round."""
+    rounds: Count | None = None
+    """Rounds of the algorithm, each after its `local_steps` or `local_epochs`."""
     batch_size: Count = 32
     """Samples in a node's step, drawn without replacement. A smaller shard is used whole."""
     lr: Schedule = Schedule()
@@ -35,8 +46,8 @@ class TrainConfig(Section):
     """`my.py:loss` is called as `loss(outputs, labels)` and returns the batch's mean."""
     metrics: Annotated[tuple[Annotated[str, one_of(plugin=True)], ...], AsList] = ()
     """Each `my.py:name` is called as `name(outputs, labels)` on the test set, for a column `test_name`."""
-    eval_every: Annotated[int, Field(ge=0)] = 100
-    """Steps between evaluations. The last step is always evaluated; with 0, it alone is."""
+    eval_every: Annotated[Literal["auto"] | int, BeforeValidator(_read_eval_every)] = "auto"
+    """Steps between evaluations; `auto` is the whole rounds nearest to 100. With 0, only the last step is evaluated."""
     eval_samples: Count | None = None
     """Evaluations before the last use an evenly spaced sample of at most this size. By default, all."""
     eval_average: bool = True
@@ -52,8 +63,8 @@ class TrainConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.steps and self.epochs:
-            raise ValueError("give `steps` or `epochs`, not both")
+        if [self.steps, self.epochs, self.rounds].count(None) < 2:
+            raise ValueError("give only one of `steps`, `epochs` and `rounds`")
         if self.nesterov and not self.momentum:
             raise ValueError("`nesterov` needs a `momentum` above 0")
         if self.momentum and self.optimizer != "sgd":
@@ -66,9 +77,6 @@ class TrainConfig(Section):
                 f"two of `metrics`, or one and the loss, would share the column test_{min(taken)}"
             )
         return self
-
-    def total_steps(self, steps_per_epoch: float) -> int:
-        return max(1, round(self.epochs * steps_per_epoch)) if self.epochs else self.steps or DEFAULT_STEPS
 
 
 class CheckpointConfig(Section):

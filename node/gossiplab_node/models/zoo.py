@@ -6,11 +6,9 @@ width, so channels can be removed from any of them.
 
 import inspect
 from collections.abc import Callable
-from typing import Any
 
-import torch
 from pydantic import ValidationError, validate_call
-from torch import Tensor, nn
+from torch import nn
 
 from gossiplab_node.config.model import IMAGE_MODELS, ModelConfig
 from gossiplab_node.config.section import suggest
@@ -32,10 +30,15 @@ ZOO: dict[str, Callable[..., nn.Module]] = {
 }
 
 
-def build_model(config: ModelConfig, input_shape: tuple[int, ...], classes: int) -> nn.Module:
-    """A new model, with weights drawn from torch's global generator."""
+def build_model(
+    config: ModelConfig,
+    input_shape: tuple[int, ...],
+    classes: int,
+    build: Callable[..., nn.Module] | None = None,
+) -> nn.Module:
+    """A new model, with weights drawn from torch's global generator. `build` is a plug-in that is loaded already."""
     if is_plugin(config.name):
-        return _build_own(config, input_shape, classes)
+        return _build_own(build or load_plugin(config.name), config, input_shape, classes)
     if config.name in IMAGE_MODELS:
         _require_images(config.name, input_shape)
     build = ZOO[config.name]
@@ -65,8 +68,9 @@ def _require_images(name: str, shape: tuple[int, ...]) -> None:
     )
 
 
-def _build_own(config: ModelConfig, input_shape: tuple[int, ...], classes: int) -> nn.Module:
-    build = load_plugin(config.name)
+def _build_own(
+    build: Callable[..., nn.Module], config: ModelConfig, input_shape: tuple[int, ...], classes: int
+) -> nn.Module:
     try:
         inspect.signature(build).bind(input_shape, classes, **config.options)
     except TypeError as error:
@@ -75,15 +79,4 @@ def _build_own(config: ModelConfig, input_shape: tuple[int, ...], classes: int) 
     model = build(input_shape, classes, **config.options)
     if not isinstance(model, nn.Module):
         raise InputError(f"{config.name} returned {type(model).__name__}, not a torch.nn.Module")
-    model.register_forward_pre_hook(_copy_inputs)
     return model
-
-
-def _copy_inputs(_: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Gives a user's model what a DataLoader would: a contiguous batch of its own.
-
-    `x.view(len(x), -1)` fails on channels_last, and `x -= 1` would change the test set for later evaluations.
-    """
-    return tuple(
-        x.clone(memory_format=torch.contiguous_format) if isinstance(x, Tensor) else x for x in arguments
-    )

@@ -17,7 +17,7 @@ from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.errors import RunError
 from gossiplab_node.pruning.pruner import Pruner
 from gossiplab_node.training.flat import FlatModel
-from gossiplab_node.training.hardware import uses_bf16
+from gossiplab_node.training.modes import evaluating
 from gossiplab_node.training.optimizers import build_optimizer
 from gossiplab_node.training.task import Task
 
@@ -81,8 +81,7 @@ async def finetune(
     stages = config.stages if share else 1
     # The cubic ramp of Zhu and Gupta (2017): most goes early, while there is the most to spare.
     shares = {k * steps // (2 * stages): share * (1 - (1 - (k + 1) / stages) ** 3) for k in range(stages)}
-    bf16 = uses_bf16(task.config, teacher, task.device)
-    model = FlatModel(pruner.model.train(), task.device)
+    model = FlatModel(pruner.model, task.device)
     for step in range(steps):
         if step in shares:
             await federation.average(model)
@@ -94,15 +93,17 @@ async def finetune(
 
         task.reseed("finetune", node, step)
         inputs, labels = task.dataset.batch(node, task.steps + step, task.config.batch_size)
-        with torch.autocast(task.device.type, torch.bfloat16) if bf16 else nullcontext():
-            outputs = model.module(inputs)
+        with torch.autocast(task.device.type, torch.bfloat16) if task.bf16 else nullcontext():
+            outputs = model.module(task.model_input(inputs))
             loss = task.loss(outputs, labels)
             if config.distill:
-                loss = (1 - config.distill) * loss + config.distill * _distillation(outputs, teacher, inputs)
-        gradients = torch.autograd.grad(loss, model.parameters, allow_unused=True)
-        optimizer.step(gradients, federation.lr_factor() * lr.at(step, steps, task.steps_per_epoch))
+                distilled = _distillation(outputs, teacher, task.model_input(inputs))
+                loss = (1 - config.distill) * loss + config.distill * distilled
+        loss.backward()
+        optimizer.step(federation.lr_factor() * lr.at(step, steps, task.steps_per_epoch))
+        model.drop_gradients()
         pruner.enforce()
-        model.reclaim_buffers()
+        model.reclaim()
 
         if (step + 1) % config.local_steps == 0 or step + 1 == steps:
             if not (loss.isfinite() and model.weights.sum().isfinite()):
@@ -114,7 +115,7 @@ async def finetune(
 
 
 def _distillation(outputs: Tensor, teacher: nn.Module, inputs: Tensor) -> Tensor:
-    with torch.no_grad():
-        targets = teacher.eval()(inputs)
+    with torch.no_grad(), evaluating(teacher):
+        targets = teacher(inputs)
     own, wanted = (F.log_softmax(scores.float() / TEMPERATURE, 1) for scores in (outputs, targets))
     return TEMPERATURE**2 * F.kl_div(own, wanted, reduction="batchmean", log_target=True)

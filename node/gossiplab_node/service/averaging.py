@@ -44,7 +44,9 @@ def evaluate_mean(mean: Tensor, learner: Learner, most: int | None) -> dict[str,
     model, task = learner.model, learner.task
     own = model.values.clone()
     model.values.copy_(mean)
-    figures = evaluate(model.module, task, most)
-    figures["loss"] = float(task.loss(*predict(model.module, task, "train", most)))
-    model.values.copy_(own)
+    try:
+        figures = evaluate(model.module, task, most)
+        figures["loss"] = float(task.loss(*predict(model.module, task, "train", most)))
+    finally:
+        model.values.copy_(own)
     return figures

@@ -32,6 +32,8 @@ class Manifest(BaseModel):
     format: int = FORMAT
     step: int = 0
     train_seconds: float = 0
+    evaluated: bool = True
+    """False if the evaluation that is due at this step has yet to succeed."""
     checksums: dict[int, int] = {}
     """The CRC-32 of each node's file."""
     tables: dict[str, int] = {}

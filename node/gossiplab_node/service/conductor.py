@@ -11,6 +11,7 @@ import logging
 import time
 from typing import Any
 
+from gossiplab_node.errors import InputError
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service import checkpoints
 from gossiplab_node.service.cells import CellBook
@@ -20,6 +21,8 @@ from gossiplab_node.service.host import Host
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.service.records import Records, disagreement, final_figures
 from gossiplab_node.store.courier import Courier
+from gossiplab_node.training.builder import UNREPEATABLE
+from gossiplab_node.transport.node_pb2 import NodeReport
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ class Conductor:
 
     async def run(self) -> None:
         start = time.monotonic()
-        facts = json.loads((await self._order("prepare"))[0].facts)
+        facts = await self._prepare()
         if not self._folder.is_trained():
             await self._run_training(facts)
         await self._run_study()
@@ -52,6 +55,26 @@ class Conductor:
         )
         await self._hand_in()
 
+    async def _prepare(self) -> dict[str, Any]:
+        """Has the workers build their nodes, and returns what summary.json says of the run's settings."""
+        replies = await self._order("prepare")
+        if len({reply.digest for reply in replies}) > 1:
+            raise InputError(UNREPEATABLE)
+        facts: dict[str, Any] = json.loads(replies[0].facts)
+        # What `auto` came to holds for all workers, and for as long as the run has work to go on from.
+        if self._folder.is_trained() or any(checkpoints.manifests(self._folder)):
+            earlier = self._folder.read_summary()
+            facts["precision"] = earlier.get("precision", facts["precision"])
+            devices = [*earlier.get("device", facts["device"]).split("+"), facts["device"]]
+            facts["device"] = "+".join(dict.fromkeys(devices))
+        if not self._folder.is_trained():
+            await asyncio.to_thread(
+                self._folder.update_summary, precision=facts["precision"], device=facts["device"]
+            )
+        replies = await self._order("settle", bf16=facts["precision"] == "bf16")
+        _require_all_received([node for reply in replies for node in reply.nodes])
+        return facts
+
     async def _hand_in(self) -> None:
         if self._courier:
             await asyncio.to_thread(self._courier.hand_in)
@@ -59,11 +82,14 @@ class Conductor:
 
     async def _run_training(self, facts: dict[str, Any]) -> None:
         steps, stride = facts["steps"], 10
-        await self._restore()
+        evaluated = await self._restore()
         self._plan_checkpoint(checkpoints.guess_seconds(self._config.nodes, facts["parameters"]))
-        await asyncio.to_thread(self._records.write_classes, self._host.task.dataset.split.class_counts())
+        split = self._host.task.dataset.split
+        await asyncio.to_thread(self._records.write_classes, split.class_counts(), split.class_names)
 
-        eval_every, save_every = self._config.train.eval_every, self._config.checkpoint.every
+        eval_every, save_every = self._host.task.length.eval_every, self._config.checkpoint.every
+        if not evaluated and self._step < steps:
+            await self._evaluate()
         while True:
             stops = [(self._step // every + 1) * every for every in (eval_every, save_every) if every]
             pace = await self._train(min(steps, self._step + stride, *stops))
@@ -77,9 +103,9 @@ class Conductor:
 
         figures = await self._evaluate()
         replies = await self._order("finish", disagreement=self._disagreement)
-        await asyncio.to_thread(
-            self._records.write_links, [node for reply in replies for node in reply.nodes]
-        )
+        traffic = [node for reply in replies for node in reply.nodes]
+        _require_all_received(traffic)
+        await asyncio.to_thread(self._records.write_links, traffic)
         await asyncio.to_thread(self._conclude, figures | facts)
         await self._hand_in()
 
@@ -101,7 +127,8 @@ class Conductor:
             log.info("cell %s is finished", cell.name)
         await asyncio.to_thread(book.write_table)
 
-    async def _restore(self) -> None:
+    async def _restore(self) -> bool:
+        """Returns whether the evaluation at the restored step, if one was due, has been made."""
         found = Manifest()
         for manifest in checkpoints.manifests(self._folder):
             replies = await self._order("verify", step=manifest.step, checksums=manifest.checksums)
@@ -114,6 +141,7 @@ class Conductor:
         await asyncio.to_thread(checkpoints.put_back_tables, self._folder, found)
         self._step = self._saved_step = found.step
         self._train_seconds = found.train_seconds
+        return found.evaluated
 
     async def _train(self, until: int) -> float:
         """Returns the pace, in steps a second."""
@@ -129,6 +157,14 @@ class Conductor:
 
     async def _evaluate(self) -> dict[str, Any]:
         replies = await self._order("evaluate")
+        for reply in replies:
+            if reply.failure:
+                if self._saved_step < self._step:
+                    await self._checkpoint(evaluated=False)
+                raise InputError(
+                    f"{reply.failure}\nThe training up to step {self._step} is saved: "
+                    "mend the metric, and go on with `gossiplab resume`"
+                )
         reports = [report for reply in replies for report in reply.nodes]
         self._disagreement = disagreement(reports, self._host.graph)
         when = {"step": self._step, "seconds": round(self._train_seconds, 6)}
@@ -154,12 +190,13 @@ class Conductor:
             return time.monotonic() >= self._checkpoint_due
         return every > 0 and self._step % every == 0
 
-    async def _checkpoint(self) -> None:
+    async def _checkpoint(self, evaluated: bool = True) -> None:
         start = time.monotonic()
         replies = await self._order("checkpoint", step=self._step)
         manifest = Manifest(
             step=self._step,
             train_seconds=self._train_seconds,
+            evaluated=evaluated,
             checksums=dict(sorted(item for reply in replies for item in reply.checksums.items())),
         )
         await asyncio.to_thread(checkpoints.commit, self._folder, manifest, keep=self._saved_step)
@@ -180,3 +217,13 @@ class Conductor:
             checkpoint_seconds=self._checkpoint_seconds,
             **figures,
         )
+
+
+def _require_all_received(reports: list[NodeReport]) -> None:
+    for report in reports:
+        for receiver, sent in report.sent.items():
+            if reports[receiver].received.get(report.node, 0) != sent:
+                raise InputError(
+                    f"algorithm: node {report.node} sent node {receiver} a message that it never received; "
+                    "a message must be received in the round in which it is sent"
+                )

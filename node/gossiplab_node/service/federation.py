@@ -9,10 +9,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Self
 
-from gossiplab_node.algorithms import Algorithm, Round, Setting, algorithm_class
+from gossiplab_node.algorithms import Round, Setting, algorithm_class
+from gossiplab_node.algorithms.guard import GuardedAlgorithm
 from gossiplab_node.compression.sparse import pack_support, read_support
 from gossiplab_node.compression.streams import Flags, Reader
-from gossiplab_node.config.algorithm import WHOLE_MODELS
 from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.service.peers import LinkedPeers
@@ -32,7 +32,7 @@ class Tree:
     @classmethod
     def of(cls, setting: Setting) -> Self:
         graph = setting.graph
-        if setting.config.name == "local":
+        if not algorithm_class(str(setting.config.name)).spec.exchanges:
             return cls({})
         if not (roots := graph.heard_by_all()):
             raise InputError(
@@ -54,20 +54,22 @@ class LinkedFederation:
     """Implements `Federation`."""
 
     def __init__(self, node: int, setting: Setting, encoding: str, tree: Tree, links: Switchboard) -> None:
-        name = setting.config.name if setting.config.name in ("local", *WHOLE_MODELS) else "consensus"
+        spec = algorithm_class(str(setting.config.name)).spec
+        name = setting.config.name if spec.dense or not spec.exchanges else "consensus"
         config = setting.config.model_copy(update={"name": name, "encoding": encoding})
         self._node, self._setting, self._tree = node, dataclasses.replace(setting, config=config), tree
         self.tally = Tally()
         shaper = Shaper(node, setting.graph, LinkConfig(), setting.seed)
         self._peers = LinkedPeers(node, links, shaper, True, self.tally, on_resume=lambda *_: None)
-        self._algorithm: Algorithm | None = None
+        self._guard: GuardedAlgorithm | None = None
+        self._model: FlatModel | None = None
 
     @property
     def leads(self) -> bool:
         return self._node not in self._tree.parents
 
     def lr_factor(self) -> float:
-        return self._algorithm.lr_factor() if self._algorithm else 1
+        return self._guard.algorithm.lr_factor() if self._guard else 1
 
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         self._peers.begin_round(self.tally.rounds)
@@ -84,12 +86,13 @@ class LinkedFederation:
 
     async def average(self, model: FlatModel) -> None:
         node, setting, index = self._node, self._setting, self.tally.rounds
-        if self._algorithm is None:
-            kind = algorithm_class(str(setting.config.name), outages=False)
-            self._algorithm = kind(node, model.weights, model.values, setting)
-        # A pruning gives the model a new vector. The algorithm's state, push-sum's mass, outlasts it.
-        self._algorithm.weights, self._algorithm.values = model.weights, model.values
+        if self._guard is None or model is not self._model:
+            # A pruning gives the model a new vector. The algorithm's state, push-sum's mass, outlasts it.
+            before = self._guard
+            self._guard, self._model = GuardedAlgorithm(node, model.weights, model.values, setting), model
+            if before:
+                self._guard.algorithm.state.update(before.algorithm.state)
         self._peers.begin_round(index)
         round = Round(index, setting.steps, 0, setting.graph.neighbourhood(node, index), NO_OUTAGE)
-        await self._algorithm.communicate(self._peers, round)
+        await self._guard.communicate(self._peers, round)
         self._peers.end_round()

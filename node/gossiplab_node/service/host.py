@@ -1,25 +1,29 @@
 """The nodes of one worker, and what each order of proto/node.proto does to them. Runs on the compute thread."""
 
 import asyncio
-import copy
 import json
+from collections.abc import Sequence
 
 import torch
 
-from gossiplab_node.algorithms import Setting
-from gossiplab_node.config.algorithm import WHOLE_MODELS
+from gossiplab_node.algorithms import Setting, algorithm_class
 from gossiplab_node.config.pruning import Cell
 from gossiplab_node.files import write_atomically
+from gossiplab_node.plugins import is_plugin
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.service import averaging
 from gossiplab_node.service.metrics import Metrics
 from gossiplab_node.service.node import Node
 from gossiplab_node.service.plan import Plan
+from gossiplab_node.service.tally import Tally
 from gossiplab_node.topology import build_graph
 from gossiplab_node.training.checkpoint import is_intact, load_state, save_state
-from gossiplab_node.training.evaluation import evaluate_each
-from gossiplab_node.training.hardware import claim_device, describe
+from gossiplab_node.training.evaluation import MetricError, evaluate_each
+from gossiplab_node.training.hardware import claim_device, describe, uses_bf16
+from gossiplab_node.training.learner import Learner
+from gossiplab_node.training.own_model import digest
+from gossiplab_node.training.rehearsal import check_saved_model, rehearse
 from gossiplab_node.training.task import Task
 from gossiplab_node.training.tensorfile import write_tensors
 from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
@@ -47,22 +51,23 @@ class Host:
         device = claim_device(experiment.train, self._worker)
         task = self.task = Task(experiment, plan.data, device)
         ids = plan.nodes_of(self._worker)
-        modules = [task.initial_model()]
-        modules += [copy.deepcopy(modules[0]) for _ in ids[1:]]
+        learners = [Learner(id, task.initial_model(), task) for id in ids]
+        task.bf16 = uses_bf16(experiment.train, learners[0].model.module, device)
+        if self._worker == 0:
+            rehearse(task)
         setting = Setting(
             config=experiment.algorithm.in_steps(task.steps_per_epoch),
             graph=self.graph,
             seed=experiment.seed,
             samples=task.samples,
-            shapes=[parameter.shape for parameter in modules[0].parameters() if parameter.requires_grad],
+            shapes=learners[0].model.shapes,
             input_shape=task.dataset.input_shape,
             steps=task.steps,
             steps_per_epoch=task.steps_per_epoch,
             shaped=shapes_any(self.graph, experiment.link),
+            has_outages=experiment.has_outages,
         )
-        self.nodes = [
-            Node(id, module, task, setting, self._links) for id, module in zip(ids, modules, strict=True)
-        ]
+        self.nodes = [Node(learner.node, learner, setting, self._links) for learner in learners]
         self.steps = task.steps
         if experiment.pruning:
             from gossiplab_node.service.study import Study  # no other run needs what this imports
@@ -75,7 +80,8 @@ class Host:
         size, dense_bytes = len(learner.model.weights), learner.model.values.nbytes
         generator = torch.Generator().manual_seed(derive_seed(experiment.seed, "sketch"))
         self._sketched = torch.randint(size, (SKETCH,), generator=generator) if size > SKETCH else slice(None)
-        small = dense_bytes <= BUNDLED or experiment.algorithm.name not in WHOLE_MODELS
+        self._spec = algorithm_class(str(experiment.algorithm.name)).spec
+        small = dense_bytes <= BUNDLED or not self._spec.dense
         bundles = small and (experiment.link.clock == "virtual" or not setting.shaped)
         self._links.open(self._allows, 16 * dense_bytes + (64 << 20), range(plan.workers if bundles else 0))
         self.metrics = Metrics(
@@ -88,18 +94,29 @@ class Host:
             "parameters": size,
             "consensus_step": setting.consensus_step if experiment.algorithm.consensus_step else None,
             "device": device.type,
-            "precision": "bf16" if learner.bf16 else "fp32",
+            "precision": "bf16" if task.bf16 else "fp32",
             "threads": experiment.train.threads,
         }
-        return Reply(facts=json.dumps(facts | describe(device)))
+        start = digest(learner.model.module) if task.has_own_model else ""
+        return Reply(facts=json.dumps(facts | describe(device)), digest=start)
+
+    async def settle(self, order: Order) -> Reply:
+        self.task.bf16 = order.bf16
+        if not is_plugin(str(self._plan.experiment.algorithm.name)):
+            return Reply()
+        tallies = await asyncio.gather(*(node.rehearse() for node in self.nodes))
+        return self._traffic(tallies)
+
+    def _traffic(self, tallies: Sequence[Tally]) -> Reply:
+        pairs = zip(self.nodes, tallies, strict=True)
+        return Reply(nodes=[NodeReport(node=n.id, sent=t.sent, received=t.received) for n, t in pairs])
 
     def _allows(self, route: Route) -> bool:
         if not all(0 <= node < self.graph.nodes for node in route[:2]):
             return False
         if route.channel == averaging.CHANNEL:
             return route.receiver == route.sender + 1
-        experiment = self._plan.experiment
-        reroutes = experiment.has_outages and experiment.algorithm.name == "ring_allreduce"
+        reroutes = self._plan.experiment.has_outages and self._spec.reroutes
         return route.channel == "training" and (reroutes or self.graph.has_link(route.sender, route.receiver))
 
     async def train(self, order: Order) -> Reply:
@@ -107,6 +124,17 @@ class Host:
         return Reply(clock=max(node.tally.seconds for node in self.nodes))
 
     async def evaluate(self, order: Order) -> Reply:
+        if self.nodes[0].tally.step == self.steps and self.task.has_own_model:
+            for (
+                node
+            ) in self.nodes:  # the last figures are of the weights as they are saved, in the model's types
+                node.learner.model.module.load_state_dict(node.learner.model.state_dict())
+        try:
+            return await self._evaluate()
+        except MetricError as error:
+            return Reply(failure=str(error))
+
+    async def _evaluate(self) -> Reply:
         mean = None
         if self._plan.experiment.train.eval_average:
             mean = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
@@ -154,8 +182,8 @@ class Host:
     async def finish(self, order: Order) -> Reply:
         for node in self.nodes:
             write_tensors(self._folder.model(node.id), node.learner.model.state_dict())
+        for node in self.nodes:
+            check_saved_model(node.learner)
         assert self.metrics is not None
         write_atomically(self._folder.final_metrics(self._worker), self.metrics.render())
-        return Reply(
-            nodes=[NodeReport(node=n.id, sent=n.tally.sent, received=n.tally.received) for n in self.nodes]
-        )
+        return self._traffic([node.tally for node in self.nodes])

@@ -3,30 +3,31 @@
 from collections import Counter
 from typing import Any
 
-from torch import nn
+import torch
 
-from gossiplab_node.algorithms import Round, Setting, algorithm_class
+from gossiplab_node.algorithms import Round, Setting
+from gossiplab_node.algorithms.guard import GuardedAlgorithm
 from gossiplab_node.compression import NonFiniteError
+from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.service.peers import LinkedPeers
 from gossiplab_node.service.tally import Tally
 from gossiplab_node.topology.outage import NO_OUTAGE, Outage
+from gossiplab_node.training.checkpoint import take_apart
 from gossiplab_node.training.divergence import check_convergence, divergence_error
 from gossiplab_node.training.learner import Learner
-from gossiplab_node.training.task import Task
 from gossiplab_node.transport.shaping import Shaper
 from gossiplab_node.transport.switchboard import Switchboard
 
 
 class Node:
-    def __init__(self, id: int, module: nn.Module, task: Task, setting: Setting, links: Switchboard) -> None:
-        self.id, self._task, self._setting = id, task, setting
+    def __init__(self, id: int, learner: Learner, setting: Setting, links: Switchboard) -> None:
+        task = learner.task
+        self.id, self.learner, self._task, self._setting, self._links = id, learner, task, setting, links
         self.tally = Tally()
         self._faults = [fault for fault in task.experiment.faults if fault.node == id]
-        self.learner = Learner(id, module, task)
         task.reseed("algorithm", id)
-        model = self.learner.model
-        kind = algorithm_class(str(setting.config.name), task.experiment.has_outages)
-        self._algorithm = kind(id, model.weights, model.values, setting)
+        self._guard = GuardedAlgorithm(id, learner.model.weights, learner.model.values, setting)
+        self._algorithm = self._guard.algorithm
         link = task.experiment.link
         self._shaper = Shaper(id, setting.graph, link, setting.seed)
         self._peers = LinkedPeers(
@@ -37,6 +38,26 @@ class Node:
             self.tally,
             on_resume=lambda round, exchanges: task.reseed("round", id, round, exchanges),
         )
+
+    async def rehearse(self) -> Tally:
+        """Runs a round of a second instance of the algorithm, on a copy of the weights. Returns its traffic."""
+        task, setting, model = self._task, self._setting, self.learner.model
+        values, tally = model.values.clone(), Tally()
+        weights = values[: len(model.weights)]
+        task.reseed("algorithm", self.id)
+        trial = GuardedAlgorithm(self.id, weights, values, setting)
+        weights.add_(
+            torch.randn_like(weights), alpha=1e-3
+        )  # as local steps would, this moves the nodes apart
+        shaper = Shaper(self.id, setting.graph, LinkConfig(), setting.seed)
+        peers = LinkedPeers(self.id, self._links, shaper, True, tally, on_resume=lambda *_: None)
+        step = min(setting.config.local_steps or 1, setting.steps) - 1
+        peers.begin_round(0)
+        await trial.communicate(
+            peers, Round(0, step, task.lr(step), setting.graph.neighbourhood(self.id), NO_OUTAGE)
+        )
+        take_apart(trial.state_dict())
+        return tally
 
     async def train(self, until: int) -> None:
         tally, period, rounds = self.tally, self._setting.config.local_steps, self._setting.config.rounds
@@ -71,7 +92,7 @@ class Node:
             round.neighbourhood = round.outage.repair(self.id, round.neighbourhood, graph.directed)
         self._peers.begin_round(index)
         try:
-            await self._algorithm.communicate(self._peers, round)
+            await self._guard.communicate(self._peers, round)
         except NonFiniteError:
             raise divergence_error(self.learner, step + 1, "its weights are not finite") from None
         self._peers.end_round()
@@ -100,14 +121,14 @@ class Node:
     def state_dict(self) -> dict[str, Any]:
         return {
             "learner": self.learner.state_dict(),
-            "algorithm": self._algorithm.state,
+            **self._guard.state_dict(),
             "tally": vars(self.tally),
             "links": self._shaper.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.learner.load_state_dict(state["learner"])
-        self._algorithm.state = state["algorithm"]
+        self._guard.load_state_dict(state)
         self._shaper.load_state_dict(state["links"])
         for name, value in state["tally"].items():
             setattr(self.tally, name, Counter(value) if name in ("sent", "received") else value)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from gossiplab_node.config.algorithm import AlgorithmSpec
 from gossiplab_node.config.faults import Fault
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology.graph import Graph
@@ -65,7 +66,7 @@ class Outage:
 NO_OUTAGE = Outage()
 
 
-def check_faults(faults: Sequence[Fault], algorithm: str, graph: Graph) -> None:
+def check_faults(faults: Sequence[Fault], spec: AlgorithmSpec, graph: Graph) -> None:
     for fault in faults:
         if max(fault.link or [fault.node or 0]) >= graph.nodes:
             raise InputError(
@@ -73,7 +74,7 @@ def check_faults(faults: Sequence[Fault], algorithm: str, graph: Graph) -> None:
             )
         if fault.link and not (graph.has_link(*fault.link) or graph.has_link(*reversed(fault.link))):
             raise InputError(f"a fault cuts the link {list(fault.link)}, which {graph.name} does not have")
-        if fault.name != "straggle" and algorithm == "consensus" and graph.directed and graph.keeps_mean():
+        if fault.name != "straggle" and "steady_mean" in spec.needs and graph.directed and graph.keeps_mean():
             raise InputError(
                 f"without a node or link, consensus on {graph.name} would no longer keep the mean. "
                 "Use push_sum, or an undirected topology"

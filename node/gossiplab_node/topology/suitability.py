@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from gossiplab_node.config.algorithm import DEFAULTS
+from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec, Need
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology.graph import QUICK_DENSE_NODES, Graph
 from gossiplab_node.topology.kinds import torus_sides
-
-Need = Callable[[Graph], str | None]
-"""Says what a graph lacks and how to put that right, or None."""
 
 
 def _connected(graph: Graph) -> str | None:
@@ -59,41 +56,39 @@ def _strongly_connected(graph: Graph) -> str | None:
     )
 
 
-_COMPRESSED_GOSSIP = (_fixed, _undirected)
-
-# Beside connectivity. An algorithm that is not listed mixes by W as it stands, and needs nothing more.
-NEEDS: dict[str, tuple[Need, ...]] = {
-    "dpsgd": (_undirected,),
-    "choco": _COMPRESSED_GOSSIP,
-    "sparq": _COMPRESSED_GOSSIP,
-    "lean_gossip": _COMPRESSED_GOSSIP,
-    "ring_allreduce": (_fixed, _ring),
-    "fedavg": (_fixed, _hub),
-    "push_sum": (_strongly_connected,),
+# Each says what a graph lacks and how to put that right, or None. `steady_mean` is checked with the faults.
+_CHECKS: dict[Need, Callable[[Graph], str | None]] = {
+    "connected": _connected,
+    "undirected": _undirected,
+    "fixed": _fixed,
+    "ring": _ring,
+    "hub": _hub,
+    "strongly_connected": _strongly_connected,
 }
 
 
-def check_suitable(algorithm_name: str, graph: Graph) -> list[str]:
+def check_suitable(name: str, spec: AlgorithmSpec, graph: Graph) -> list[str]:
     """Raises InputError if the algorithm cannot work on `graph`. Returns what the user should know first."""
-    if lack := _lack(algorithm_name, graph):
-        raise InputError(f"{algorithm_name} cannot run on the topology {graph.name}: {lack}")
-    if algorithm_name == "local":
+    if lack := _lack(spec, graph):
+        raise InputError(f"{name} cannot run on the topology {graph.name}: {lack}")
+    if not spec.exchanges:
         return []
     notices = []
     if graph.config.kind == "torus" and graph.nodes > 3 and torus_sides(graph.nodes)[0] == 1:
         notices.append(f"{graph.nodes} is prime, so this torus has one row and is a ring.")
-    if algorithm_name not in NEEDS and not graph.keeps_mean():
+    if spec.mixes and not graph.keeps_mean():
         notices.append(_describe_bias(graph))
+    if graph.config.weights is not None and not spec.mixes:
+        notices.append(f"{name} uses the links of {graph.name}, but not its `weights`.")
     return notices
 
 
 def suitable_algorithms(graph: Graph) -> list[str]:
-    return [name for name in DEFAULTS if not _lack(name, graph)]
+    return [name for name, spec in ALGORITHMS.items() if not _lack(spec, graph)]
 
 
-def _lack(algorithm_name: str, graph: Graph) -> str | None:
-    needs = () if algorithm_name == "local" else (_connected, *NEEDS.get(algorithm_name, ()))
-    return next(filter(None, (need(graph) for need in needs)), None)
+def _lack(spec: AlgorithmSpec, graph: Graph) -> str | None:
+    return next(filter(None, (_CHECKS[need](graph) for need in spec.needs if need in _CHECKS)), None)
 
 
 def _describe_bias(graph: Graph) -> str:

@@ -15,6 +15,12 @@ from gossiplab_node.training.tensorfile import checksum_of, write_tensors
 
 def save_state(path: Path, state: Any) -> int:
     """Returns the file's checksum."""
+    tensors, structure = take_apart(state)
+    return write_tensors(path, tensors, {"structure": structure})
+
+
+def take_apart(state: Any) -> tuple[dict[str, Tensor], str]:
+    """The state's tensors, and all else as JSON. Raises RunError if it holds anything more."""
     tensors: dict[str, Tensor] = {}
 
     def pack(value: Any) -> Any:
@@ -32,8 +38,7 @@ def save_state(path: Path, state: Any) -> int:
                 return value
         raise RunError(f"a checkpoint holds tensors, numbers and text, and cannot hold a {type(value)}")
 
-    structure = json.dumps(pack(state))
-    return write_tensors(path, tensors, {"structure": structure})
+    return tensors, json.dumps(pack(state))
 
 
 def is_intact(path: Path, checksum: int) -> bool:

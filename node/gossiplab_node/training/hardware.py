@@ -59,7 +59,7 @@ def uses_bf16(config: TrainConfig, model: nn.Module, device: torch.device) -> bo
         return False
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def describe(device: torch.device) -> dict[str, Any]:

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from gossiplab_node.config.train import TrainConfig
+from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_plugin, load_plugin
 
 
 class Optimizer(Protocol):
-    def step(self, gradients: Sequence[Tensor | None], lr: float) -> None:
-        """A parameter without a gradient is left as it is."""
+    def step(self, lr: float) -> None:
+        """Applies the parameters' `.grad`. A parameter without a gradient is left as it is."""
 
     def state_dict(self) -> Any: ...
 
@@ -23,13 +24,14 @@ class Sgd:
     """The arithmetic of `torch.optim.SGD`, whose first use imports torch's compiler into every worker."""
 
     def __init__(self, parameters: Sequence[nn.Parameter], config: TrainConfig) -> None:
-        self._weights = [parameter.data for parameter in parameters]
-        self._velocities = [torch.zeros_like(weight) for weight in self._weights if config.momentum]
+        self._parameters = parameters
+        self._velocities = [torch.zeros_like(weight) for weight in parameters if config.momentum]
         self._config = config
 
-    def step(self, gradients: Sequence[Tensor | None], lr: float) -> None:
+    def step(self, lr: float) -> None:
         momentum, weight_decay = self._config.momentum, self._config.weight_decay
-        for index, (weight, gradient) in enumerate(zip(self._weights, gradients, strict=True)):
+        for index, parameter in enumerate(self._parameters):
+            weight, gradient = parameter.data, parameter.grad
             if gradient is None:
                 continue
             if weight_decay:
@@ -51,23 +53,22 @@ class TorchOptimizer:
     """Any `torch.optim.Optimizer`. Its parameter groups keep the ratios of their learning rates."""
 
     def __init__(self, parameters: Sequence[nn.Parameter], config: TrainConfig) -> None:
-        self._parameters = parameters
         lr = config.lr.scale
         self._optimizer: torch.optim.Optimizer
         if is_plugin(config.optimizer):
             self._optimizer = load_plugin(config.optimizer)(list(parameters), lr)
+            if not isinstance(self._optimizer, torch.optim.Optimizer):
+                found = type(self._optimizer).__name__
+                raise InputError(f"{config.optimizer} returned {found}, not a torch.optim.Optimizer")
         else:
             kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
             self._optimizer = kind(parameters, lr, weight_decay=config.weight_decay)
         self._ratios = [group["lr"] / lr if lr else 1 for group in self._optimizer.param_groups]
 
-    def step(self, gradients: Sequence[Tensor | None], lr: float) -> None:
+    def step(self, lr: float) -> None:
         for group, ratio in zip(self._optimizer.param_groups, self._ratios, strict=True):
             group["lr"] = lr * ratio
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
         self._optimizer.step()
-        self._optimizer.zero_grad()
 
     def state_dict(self) -> dict[str, Any]:
         return self._optimizer.state_dict()

@@ -1,21 +1,21 @@
 """The learning problem: what a worker builds once from the experiment, and all of its nodes share."""
 
-import random
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.dataset import Dataset
-from gossiplab_node.errors import InputError
-from gossiplab_node.models import build_model
+from gossiplab_node.generators import seed_others, seed_torch
 from gossiplab_node.plugins import is_plugin, load_plugin, split_plugin
 from gossiplab_node.seeds import derive_seed
-from gossiplab_node.training.strides import dropping_idle_strides, guard_narrow_shortcuts
+from gossiplab_node.training.builder import ModelBuilder
+from gossiplab_node.training.hardware import uses_bf16
 
 Measure = Callable[[Tensor, Tensor], Tensor]
 
@@ -27,14 +27,26 @@ class Task:
         self.dataset = Dataset(data, experiment.data, experiment.nodes, experiment.seed, device)
         self.samples = [len(shard) for shard in self.dataset.split.shards]
         self.steps_per_epoch = max(1.0, fmean(self.samples) / self.config.batch_size)
-        self.steps = self.config.total_steps(self.steps_per_epoch)
+        self.length = experiment.length(self.steps_per_epoch)
+        self.steps = self.length.steps
 
-        self.reseed("plugins")
         loss = self.config.loss
-        self.loss: Measure = load_plugin(loss) if is_plugin(loss) else nn.functional.cross_entropy
+        self.loss: Measure = self._load(loss) if is_plugin(loss) else nn.functional.cross_entropy
         self.metrics: dict[str, Measure] = {
-            split_plugin(metric)[1]: load_plugin(metric) for metric in self.config.metrics
+            split_plugin(metric)[1]: self._load(metric) for metric in self.config.metrics
         }
+        builder = ModelBuilder(experiment.model, self.dataset, device, self.reseed)
+        self.initial_model, self.model_input = builder.build, builder.model_input
+        self.has_own_model = builder.is_users
+
+    @cached_property
+    def bf16(self) -> bool:
+        """Whether local steps are in bf16. A run sets this, so that all its workers and attempts agree."""
+        return uses_bf16(self.config, self.initial_model(), self.device)
+
+    def _load(self, reference: str) -> Any:
+        self.reseed("plugins")
+        return load_plugin(reference)
 
     def lr(self, step: int) -> float:
         return self.config.lr.at(step, self.steps, self.steps_per_epoch)
@@ -46,26 +58,6 @@ class Task:
     def reseed(self, *purpose: int | str) -> None:
         """Seeds the process-wide generators. A node does so whenever it takes its turn on the thread."""
         seed = derive_seed(self.experiment.seed, *purpose)
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        if self._has_plugins:  # our own code draws from neither of these
-            random.seed(seed)
-            np.random.seed(seed % 2**32)
-
-    def initial_model(self) -> nn.Module:
-        """The model that every node starts from."""
-        self.reseed("model")
-        model = build_model(self.experiment.model, self.dataset.input_shape, self.dataset.classes)
-        inputs, _ = next(iter(self.dataset.evaluation("test", 2)))
-        dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), inputs.dtype)
-        with torch.no_grad(), dropping_idle_strides(model):  # this also gives lazy layers their shapes
-            outputs = model.to(self.device).eval()(inputs.to(dtype))
-        expected = (len(inputs), self.dataset.classes)
-        if not isinstance(outputs, Tensor) or outputs.shape != expected:
-            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
-            raise InputError(
-                f"model: it must return a score for each class, {expected}, but returned {found}"
-            )
-        guard_narrow_shortcuts(model)
-        return model.train()
+        seed_torch(seed, self.device)
+        if self._has_plugins:
+            seed_others(seed)

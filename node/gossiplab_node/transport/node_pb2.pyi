@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Order(_message.Message):
-    __slots__ = ("sequence", "step", "checksums", "disagreement", "cell", "worker")
+    __slots__ = ("sequence", "step", "checksums", "disagreement", "cell", "worker", "bf16")
     class ChecksumsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -27,16 +27,18 @@ class Order(_message.Message):
     DISAGREEMENT_FIELD_NUMBER: _ClassVar[int]
     CELL_FIELD_NUMBER: _ClassVar[int]
     WORKER_FIELD_NUMBER: _ClassVar[int]
+    BF16_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     step: int
     checksums: _containers.ScalarMap[int, int]
     disagreement: _containers.ScalarMap[int, float]
     cell: str
     worker: int
-    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ..., cell: _Optional[str] = ..., worker: _Optional[int] = ...) -> None: ...
+    bf16: bool
+    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ..., cell: _Optional[str] = ..., worker: _Optional[int] = ..., bf16: bool = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("nodes", "average", "clock", "checksums", "intact", "facts")
+    __slots__ = ("nodes", "average", "clock", "checksums", "intact", "facts", "digest", "failure")
     class AverageEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -57,13 +59,17 @@ class Reply(_message.Message):
     CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
     INTACT_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedCompositeFieldContainer[NodeReport]
     average: _containers.ScalarMap[str, float]
     clock: float
     checksums: _containers.ScalarMap[int, int]
     intact: bool
     facts: str
-    def __init__(self, nodes: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., average: _Optional[_Mapping[str, float]] = ..., clock: _Optional[float] = ..., checksums: _Optional[_Mapping[int, int]] = ..., intact: bool = ..., facts: _Optional[str] = ...) -> None: ...
+    digest: str
+    failure: str
+    def __init__(self, nodes: _Optional[_Iterable[_Union[NodeReport, _Mapping]]] = ..., average: _Optional[_Mapping[str, float]] = ..., clock: _Optional[float] = ..., checksums: _Optional[_Mapping[int, int]] = ..., intact: bool = ..., facts: _Optional[str] = ..., digest: _Optional[str] = ..., failure: _Optional[str] = ...) -> None: ...
 
 class NodeReport(_message.Message):
     __slots__ = ("node", "figures", "sketch", "sent", "received")

@@ -21,6 +21,9 @@ from gossiplab.loading.settings import (
 )
 from gossiplab.loading.sweep import Sweep
 from gossiplab.loading.validation import validate, where
+from gossiplab.shipped import SHIPPED
+from gossiplab.traces import algorithm_spec
+from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.config.experiment import MAX_NODES, Experiment
 from gossiplab_node.config.section import spelling
 from gossiplab_node.errors import InputError
@@ -101,6 +104,7 @@ class _File:
             self.name, document = path.stem, read_mapping(path, "nodes: 8")
         else:
             self.name, document = "experiment", Entry.of(config, Origin(source, Path.cwd()))
+        self._is_shipped = document.origin.folder.resolve() == SHIPPED / "configs"
         keys = dict(document.value)
         section = keys.pop(next((key for key in keys if spelling(key) == "sweep"), "sweep"), None)
         self.tree = clean(Entry(keys, document.origin), Experiment)
@@ -116,11 +120,15 @@ class _File:
             tree = put(tree, ("topology",), self._topologies.inline(topology))
         given = validate(Experiment, tree)
         try:
-            experiment = given.resolved()
-            notices = self._notices + self._topologies.notices + self._check_graph(experiment)
+            given, notices = self._fit_shipped_algorithm(given, settings)
+            spec = _spec_of(given.algorithm.name) if given.algorithm.name else None
+            experiment = given.resolved(spec)
+            notices += self._notices + self._topologies.notices + self._check_graph(experiment)
         except InputError as error:
             involved = [find(tree, key) for key in (("topology",), ("nodes",), ("algorithm", "name"))]
             raise Origin(where(*filter(None, involved)), Path()).error(str(error)) from None
+        if not experiment.algorithm.local_epochs and experiment.train.steps:
+            notices += experiment.length(1).notices
         notices += replacement_notices(self.tree, [setting for setting in swept if setting.key == DATA])
         read = dict(experiment.algorithm)
         if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
@@ -131,16 +139,40 @@ class _File:
             notices.append(f"The {trigger.name} trigger does not read algorithm.trigger.silent.")
         return Loaded(experiment, self.name, notices)
 
+    def _fit_shipped_algorithm(
+        self, given: Experiment, settings: Sequence[Setting]
+    ) -> tuple[Experiment, list[str]]:
+        """A shipped file's algorithm, which the user did not choose, gives way to a topology that they did."""
+        name, topology = given.algorithm.name, given.topology
+        is_users = not self._is_shipped or any(setting.covers(("algorithm", "name")) for setting in settings)
+        if is_users or name is None:
+            return given, []
+        needs = ALGORITHMS[name].needs
+        if not (("undirected" in needs and topology.is_directed) or ("fixed" in needs and topology.varies)):
+            return given, []
+        other = given.algorithm.default_name(topology.is_directed, topology.varies)
+        algorithm = given.algorithm.model_copy(update={"name": other})
+        notice = f"{name} cannot run on the topology {topology.name}, so this run uses {other}."
+        return given.model_copy(update={"algorithm": algorithm}), [notice]
+
     def _check_graph(self, experiment: Experiment) -> list[str]:
         topology, nodes, algorithm = experiment.topology, experiment.nodes, str(experiment.algorithm.name)
         if nodes > MAX_NODES:
             raise InputError(f"{topology.name} has {nodes:,} nodes; the limit is {MAX_NODES:,}")
         seed = experiment.seed if topology.kind == "expander" else 0
         if experiment.faults:
-            check_faults(experiment.faults, algorithm, build_graph(topology, nodes, seed))
+            check_faults(experiment.faults, _spec_of(algorithm), build_graph(topology, nodes, seed))
         if (case := (topology.model_dump_json(), nodes, seed, algorithm)) not in self._graph_notices:
-            self._graph_notices[case] = check_suitable(algorithm, build_graph(topology, nodes, seed))
+            self._graph_notices[case] = check_suitable(
+                algorithm, _spec_of(algorithm), build_graph(topology, nodes, seed)
+            )
         return self._graph_notices[case]
+
+
+def _spec_of(name: str) -> AlgorithmSpec:
+    if name in ALGORITHMS:
+        return ALGORITHMS[name]
+    return AlgorithmSpec.model_validate(algorithm_spec(name) or {})
 
 
 def _swept_keys(loaded: Loaded, settings: Sequence[Setting]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ Overrides = Sequence[str] | Mapping[str, Any]
 GRAPH_KEYS = ("kind", "edges", "edges_for")
 # Keys of which a section takes one: setting any removes the others.
 _RIVALS: dict[Key, tuple[str, ...]] = {
-    ("train",): ("steps", "epochs"),
+    ("train",): ("steps", "epochs", "rounds"),
     ("algorithm",): ("local_steps", "local_epochs"),
     ("pruning", "finetune"): ("steps", "epochs"),
     ("topology",): ("name", *GRAPH_KEYS),

@@ -13,10 +13,10 @@ from gossiplab.report.comparison import Comparison
 from gossiplab.report.parts import Figure, Section, Spec, View
 from gossiplab.results.folders import Run
 from gossiplab.results.groups import Group, seed_of
+from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.topology import Graph, build_graph
 from gossiplab_node.topology.graph import QUICK_DENSE_NODES
-from gossiplab_node.topology.suitability import NEEDS
 
 MOST_GROUPS = 24
 MOST_NODES = 64
@@ -97,8 +97,8 @@ def _silence(run: Run) -> Spec | None:
 
 
 def _influence(run: Run, graph: Graph) -> Spec | None:
-    algorithm = run.config["algorithm"]["name"]
-    if algorithm == "local" or algorithm in NEEDS or graph.keeps_mean():
+    spec = ALGORITHMS.get(run.config["algorithm"]["name"], AlgorithmSpec())
+    if not spec.mixes or graph.keeps_mean():
         return None  # the other algorithms do not mix by these weights, or correct for them
     if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
         return None
