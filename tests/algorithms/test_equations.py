@@ -1,17 +1,20 @@
 """Every algorithm beside a float64 matrix form of its equations, after every step.
 
-The oracle shares no code with the nodes: it has its own gradient, mixing matrices and compressors. Row i of X is
-node i's softmax weights and bias. A batch is a whole shard, so the oracle needs no random stream.
+The nodes train a linear layer as they would any user's model, through `Dataset.batch` and autograd. The oracle shares
+no code with them: it has its own gradient, mixing matrices and compressors, and takes from them only what is drawn
+at random, such as the first weights and the shards. Row i of X is node i's weights and bias. A batch is a whole
+shard, unless a test says otherwise.
 """
 
 import asyncio
+import math
+from functools import partial
 
 import numpy as np
 import pytest
 
 from gossiplab.loading import load_experiment
 from gossiplab.runs import prepare
-from gossiplab_node.algorithms.fedavg import participants
 from gossiplab_node.service.host import Host
 from gossiplab_node.service.plan import Plan
 from gossiplab_node.transport.node_pb2 import Order
@@ -53,6 +56,7 @@ class Case:
         self.y = random.integers(CLASSES, size=120)
         self.x = (random.normal(size=(120, FEATURES)) + np.eye(CLASSES, FEATURES)[self.y]).astype(np.float32)
         self.folder = folder
+        self.architecture, self.batch_size = {"name": "mlp", "options": {"hidden": []}}, 120
         np.savez(folder / "data.npz", x_train=self.x, y_train=self.y, x_test=self.x, y_test=self.y)
 
     def gradient(self, row, shard):
@@ -65,11 +69,11 @@ class Case:
         config = {
             "topology": topology,
             "nodes": N,
-            "model": "softmax",
+            "model": self.architecture,
             "data": {"name": str(self.folder / "data.npz"), "partition": "dirichlet"},
             "train": {
                 "steps": STEPS,
-                "batch_size": 120,
+                "batch_size": self.batch_size,
                 "lr": {"name": "inverse_time", "scale": 4, "offset": 10},
             },
             "algorithm": algorithm,
@@ -84,18 +88,29 @@ class Case:
         host = Host(plan, 0, Switchboard(0, plan.worker_of, None, Threads(loop, loop), 1, pytest.fail))
         await host.prepare(Order())
         self.nodes, self.shards = host.nodes, host.task.dataset.split.shards
-        X, velocity = np.zeros((N, D)), np.zeros((N, D))
+        assert sorted(np.concatenate(self.shards)) == list(range(len(self.y)))
+        self.start = self.weights()[0]
+        X, velocity = np.tile(self.start, (N, 1)), np.zeros((N, D))
+        self.begin()
         for t in range(STEPS):
+            await host.train(Order(step=t + 1))
             for i in set(range(N)) - set(away(t)):
-                gradient = self.gradient(self.model(X)[i], self.shards[i])
+                gradient = self.gradient(self.model(X)[i], self.batch(i, t))
                 velocity[i] = momentum * velocity[i] + gradient
                 X[i] -= lr(t) * (gradient + momentum * velocity[i])
             if (t + 1) % (experiment.algorithm.local_steps or 1) == 0:
                 X = mix(X, t)
-            await host.train(Order(step=t + 1))
-            ours = np.stack([node.learner.model.weights.numpy() for node in host.nodes])
-            np.testing.assert_allclose(ours, self.model(X), atol=5e-6, rtol=0, err_msg=f"after step {t}")
-        assert np.abs(X).max() > 0.3
+            np.testing.assert_allclose(self.weights(), self.model(X), atol=5e-6, rtol=0, err_msg=f"step {t}")
+        assert np.abs(X - self.start).max() > 0.3
+
+    def weights(self):
+        return np.stack([node.learner.model.weights.double().numpy() for node in self.nodes])
+
+    def begin(self):
+        """Is called once the nodes exist, before their first step."""
+
+    def batch(self, node, t):
+        return self.shards[node]
 
     def model(self, X):
         return X
@@ -108,12 +123,15 @@ def case(tmp_path, monkeypatch):
 
 
 class SparqOracle:
-    def __init__(self, mixing, compress, gamma, c):
+    """It keeps the estimates as differences from the first weights, which the mixing does not notice."""
+
+    def __init__(self, case, mixing, compress, gamma, c):
+        self.case = case
         self.mixing, self.compress, self.gamma, self.c = mixing, compress, gamma, c
         self.estimates, self.spoke = np.zeros((N, D)), []
 
     def __call__(self, Y, t):
-        drift = Y - self.estimates
+        drift = Y - self.case.start - self.estimates
         self.spoke.append(np.sum(drift**2, axis=1) > self.c(t) * lr(t) ** 2)
         self.estimates += np.stack([self.compress(row) for row in drift]) * self.spoke[-1][:, None]
         return Y + self.gamma * (self.mixing(t) - I) @ self.estimates
@@ -131,6 +149,28 @@ def test_dpsgd(case, topology, W):
     case.check("dpsgd", lambda Y, t: W @ Y, topology)
 
 
+def test_the_softmax_model_follows_the_same_equations(case):
+    case.architecture = "softmax"
+    case.check("dpsgd", lambda Y, t: RING @ Y)
+
+
+def test_small_batches_carry_their_own_labels_and_pass_over_each_shard(case):
+    rows, seen = {row.tobytes(): index for index, row in enumerate(case.x)}, [[] for _ in range(N)]
+
+    def watch():
+        for node, batches in zip(case.nodes, seen, strict=True):
+            node.learner.model.module.register_forward_pre_hook(partial(note, batches))
+
+    def note(batches, module, inputs):
+        batches.append([rows[row.tobytes()] for row in inputs[0].numpy()])
+
+    case.batch_size, case.begin, case.batch = 4, watch, lambda node, t: seen[node][t]
+    case.check("dpsgd", lambda Y, t: RING @ Y)
+    for shard, batches in zip(case.shards, seen, strict=True):
+        assert {len(set(batch)) for batch in batches} == {min(4, len(shard))}
+        assert set(np.concatenate(batches[: math.ceil(len(shard) / 4)])) == set(shard)
+
+
 def test_consensus(case):
     W = hears(DAG) / hears(DAG).sum(1, keepdims=True)
     case.check({"name": "consensus", "local_steps": 3}, lambda Y, t: W @ Y, {"directed": True, "edges": DAG})
@@ -145,10 +185,15 @@ def test_ring_allreduce_is_the_mean_for_its_share_of_bytes(case):
 
 @pytest.mark.parametrize("share", [1, 0.4])
 def test_fedavg(case, share):
-    drawn = set()
+    drawn, sent = set(), np.zeros(N)
 
     def mix(Y, t):
-        drawn.add(tuple(chosen := participants(0, t // 3, N, share)))
+        """A round's participants are the clients that sent their weights, and the hub if they are one too few."""
+        before = sent.copy()
+        sent[:] = [node.tally.payload_bytes for node in case.nodes]
+        clients = [k for k in range(1, N) if sent[k] > before[k]]
+        chosen = clients if len(clients) == N * share else [0, *clients]
+        drawn.add(tuple(chosen))
         return np.tile(np.average(Y[chosen], 0, [len(case.shards[k]) for k in chosen]), (N, 1))
 
     case.check({"name": "fedavg", "local_steps": 3, "participation": share}, mix, "star")
@@ -183,7 +228,7 @@ def compressor(name):
 
 @pytest.mark.parametrize("name", COMPRESSORS)
 def test_choco(case, name):
-    oracle = SparqOracle(lambda t: RING, COMPRESSORS[name], 0.3, lambda t: 0)
+    oracle = SparqOracle(case, lambda t: RING, COMPRESSORS[name], 0.3, lambda t: 0)
     case.check({"name": "choco", "compressor": compressor(name), "consensus_step": 0.3}, oracle)
 
 
@@ -191,7 +236,7 @@ def test_choco(case, name):
 @pytest.mark.parametrize(("topology", "W"), [("ring", RING), ("star", STAR)])
 @pytest.mark.parametrize("name", ["topk", "sign_topk"])
 def test_sparq_with_silent_nodes(case, name, topology, W, momentum):
-    oracle = SparqOracle(lambda t: W, COMPRESSORS[name], 0.3, lambda t: 0.6 * (t + 1) ** 0.5)
+    oracle = SparqOracle(case, lambda t: W, COMPRESSORS[name], 0.3, lambda t: 0.6 * (t + 1) ** 0.5)
     algorithm = {"name": "sparq", "local_steps": 2, "compressor": compressor(name), "consensus_step": 0.3}
     trigger = {"name": "power", "scale": 0.6, "exponent": 0.5}
     case.check(algorithm | {"trigger": trigger}, oracle, topology, momentum=momentum)
@@ -224,7 +269,7 @@ def test_dpsgd_under_faults(case):
 
 
 def test_sparq_under_faults_pays_for_bringing_estimates_back_in_step(case):
-    oracle = SparqOracle(lambda t: repaired(RING, t), COMPRESSORS["sign"], 0.3, lambda t: 0)
+    oracle = SparqOracle(case, lambda t: repaired(RING, t), COMPRESSORS["sign"], 0.3, lambda t: 0)
     algorithm = {"name": "sparq", "local_steps": 2, "compressor": "sign", "consensus_step": 0.3, "trigger": 0}
     case.check(algorithm, oracle, faults=FAULTS, away=away)
     messages = sum(np.count_nonzero(repaired(RING, t)) - N for t in range(1, STEPS, 2))
@@ -255,8 +300,8 @@ def test_fedavg_leaves_out_who_cannot_reach_the_hub(case):
 class LeanOracle:
     """Takes the links in the order given. These inputs have no spatial axes, so the basis is the plain one."""
 
-    def __init__(self, links, period, up=lambda i, j, t: True):
-        self.links, self.period, self.up = links, period, up
+    def __init__(self, case, links, period, up=lambda i, j, t: True):
+        self.case, self.links, self.period, self.up = case, links, period, up
         self.degrees = np.bincount(np.ravel(links))
         self.z, self.c = np.zeros((2, len(links), D))
         self.last_sent = np.zeros((len(links), 2, D))
@@ -269,7 +314,7 @@ class LeanOracle:
             Y[i] += self.c[e]
             Y[j] -= self.c[e]
         for e, i, j in links:
-            q = np.stack([sign_top(Y[end] - self.z[e], 6) for end in (i, j)])
+            q = np.stack([sign_top(Y[end] - self.case.start - self.z[e], 6) for end in (i, j)])
             Y[i] += (q[1] - q[0]) / 2
             Y[j] -= (q[1] - q[0]) / 2
             self.z[e] += q.mean(0)
@@ -287,13 +332,13 @@ RING_TURNS = [(0, 1), (2, 3), (0, 4), (1, 2), (3, 4)]
     ("topology", "links"), [("ring", RING_TURNS), ("star", [(0, leaf) for leaf in range(1, N)])]
 )
 def test_lean_gossip(case, topology, links):
-    oracle = LeanOracle(links, 2)
+    oracle = LeanOracle(case, links, 2)
     case.check(LEAN, oracle, topology)
     assert np.abs(oracle.c).max() > 1e-3
 
 
 def test_lean_gossip_under_faults_pays_nothing_for_a_link_that_returns(case):
-    oracle = LeanOracle(RING_TURNS, 2, up=lambda i, j, t: repaired(RING, t)[i, j] > 0)
+    oracle = LeanOracle(case, RING_TURNS, 2, up=lambda i, j, t: repaired(RING, t)[i, j] > 0)
     case.check(LEAN, oracle, faults=FAULTS, away=away)
     messages = sum(np.count_nonzero(repaired(RING, t)) - N for t in range(1, STEPS, 2))
     assert sum(node.tally.payload_bytes for node in case.nodes) < messages * 12

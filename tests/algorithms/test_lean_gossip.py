@@ -7,14 +7,13 @@ import pytest
 import torch
 
 from gossiplab_node.algorithms import Round, Setting
-from gossiplab_node.algorithms.lean_gossip import LeanGossip, density
+from gossiplab_node.algorithms.lean_gossip import LeanGossip
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.topology import build_graph
 from gossiplab_node.topology.outage import NO_OUTAGE, Outage
 
 SHAPES = [torch.Size(shape) for shape in [(2, 36), (2,), (2, 1, 3, 3)]]
-SIZE = 92
 
 
 class Wires:
@@ -28,13 +27,14 @@ class Wires:
 
 
 class Network:
-    def __init__(self, kind, nodes, share=0.1, algorithm=LeanGossip, device="cpu"):
+    def __init__(self, kind, nodes, share=0.1, algorithm=LeanGossip, device="cpu", shapes=SHAPES, steps=1000):
         self.graph = build_graph(TopologyConfig(kind=kind), nodes, 0)
         config = AlgorithmConfig(name="lean_gossip", density=share).resolved(directed=False)
-        setting = Setting(config, self.graph, 0, [1] * nodes, SHAPES, (1, 6, 6), 1000, 1)
-        self.x = torch.zeros(nodes, SIZE, device=device)
+        setting = Setting(config, self.graph, 0, [1] * nodes, shapes, (1, 6, 6), steps, 1)
+        size = sum(shape.numel() for shape in shapes)
+        self.x = torch.zeros(nodes, size, device=device)
         self.nodes = [algorithm(i, row, row, setting) for i, row in enumerate(self.x)]
-        drift = torch.randn(nodes, SIZE, generator=torch.Generator().manual_seed(0))
+        drift = torch.randn(nodes, size, generator=torch.Generator().manual_seed(0))
         self.drift, self.index = (drift - drift.mean(0)).to(device), 0
 
     def run(self, rounds, lr=1.0, outage=NO_OUTAGE):
@@ -115,8 +115,19 @@ def test_both_ends_of_a_link_hold_the_same_state_bit_for_bit(device):
     assert torch.equal(one["last sent 2"], other["last sent 0"])
 
 
-@pytest.mark.parametrize(
-    ("steps", "size", "share"), [(2500, 10**6, 0.01), (10**6, 10**6, 0.005), (2500, 160, 0.1), (2500, 3, 1)]
-)
-def test_the_default_density_suits_the_run_and_the_model(steps, size, share):
-    assert density(steps, size) == share
+def entries_sent(steps, size):
+    """Counts the weights that one message changes at a node that has nothing to say itself."""
+    network = Network("ring", 2, share=None, shapes=[torch.Size([size])], steps=steps)
+    network.drift[1] = 0
+    network.run(1)
+    return int(network.x[1].count_nonzero())
+
+
+def test_by_default_a_longer_run_sends_emptier_messages_down_to_a_floor():
+    short, longer, long, endless = (entries_sent(steps, 20_000) for steps in (100, 400, 10**6, 10**9))
+    assert 20_000 > short == 2 * longer > long == endless > entries_sent(10**9, 10_000)
+
+
+def test_by_default_a_small_model_still_fills_a_message():
+    assert entries_sent(10**9, 100) == entries_sent(10**9, 1000) > 10
+    assert entries_sent(10**9, 3) == 3

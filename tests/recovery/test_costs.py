@@ -1,8 +1,9 @@
 import itertools
 import re
 import runpy
-from datetime import datetime
 from pathlib import Path
+
+import pytest
 
 SOAK = Path(__file__).parents[2] / "benchmarks" / "soak.py"
 
@@ -14,12 +15,14 @@ def test_memory_is_flat(run):
     assert soak["growth"](finished.folder.table("metrics")) < if_one_link_kept_its_messages / 4
 
 
-def test_default_checkpoints_are_spaced_by_what_they_cost(doomed):
-    often = {"checkpoint": {}, "checkpoint.every": None, "train.eval_every": 1}
-    run = doomed({"act": "hurry", "phase": "step", "worker": 0, "entry": 1}, overrides=often)
-    run.finish()
-    lines = re.findall(r"(.*) step \d+: checkpoint saved in (\S+) s", run.log())
-    saved = [(datetime.fromisoformat(when).timestamp(), float(cost)) for when, cost in lines]
-    assert saved and run.folder.read_summary()["checkpoint_seconds"] > 0
-    for (earlier, cost), (later, _) in itertools.pairwise(saved):
-        assert cost < 0.03 * (later - earlier)
+@pytest.mark.parametrize(("cost", "steps_apart"), [(0.1, 3), (3, 7)], ids=["every minute", "2% of the run"])
+def test_default_checkpoints_are_spaced_by_what_they_cost(doomed, cost, steps_apart):
+    """A step takes 22 s on a fake clock, so 3 steps pass a minute, and 7 steps pass 50 checkpoints of 3 s."""
+    clock = {"act": "fake_clock", "seconds": {"step": 22, "checkpoint": cost}}
+    stop_at_each_step = {"checkpoint": {}, "checkpoint.every": None, "train.eval_every": 1}
+    run = doomed(clock | {"phase": "step", "worker": 0, "entry": 1}, overrides=stop_at_each_step)
+    run.finish(workers=1)
+    saved = [int(step) for step in re.findall(r"step (\d+): checkpoint saved", run.log())]
+    assert len(saved) >= 5
+    assert {later - earlier for earlier, later in itertools.pairwise(saved)} == {steps_apart}
+    assert run.folder.read_summary()["checkpoint_seconds"] == pytest.approx(len(saved) * cost)

@@ -1,6 +1,8 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -10,13 +12,42 @@ from gossiplab.lab import Lab
 from gossiplab.runs import RESTARTS
 from gossiplab.runtimes import local
 from gossiplab_node.errors import InputError, RunError
+from gossiplab_node.service.plan import Plan
+from gossiplab_node.service.probe import is_serving
 
 PATIENCE = 2
 
 
+def set_supervisors_patience(monkeypatch, seconds):
+    """The workers keep the patience of their plan."""
+
+    def read(text):
+        return Plan.model_validate_json(text).model_copy(update={"patience": seconds})
+
+    monkeypatch.setattr(supervisor, "Plan", SimpleNamespace(model_validate_json=read))
+
+
+def is_busy(process):
+    """Whether any of its threads computes, or waits for a core or for the disk."""
+    with suppress(OSError):
+        threads = Path(f"/proc/{process.pid}/task").glob("*/stat")
+        return any(thread.read_text().rpartition(")")[2].split()[0] in "RD" for thread in threads)
+    return False
+
+
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setenv("GOSSIPLAB_PATIENCE", str(PATIENCE))
+def impatient(monkeypatch, wait_until):
+    """The supervisor gives up soon, but its clock stands still while a worker is busy or is kept from a core."""
+    monkeypatch.setenv("GOSSIPLAB_PATIENCE", "1000")
+    set_supervisors_patience(monkeypatch, PATIENCE)
+    write = supervisor.write_atomically
+
+    def begin_round(*arguments, **options):
+        write(*arguments, **options)
+        workers = psutil.Process().children(recursive=True)
+        wait_until(lambda: not any(map(is_busy, workers)))
+
+    monkeypatch.setattr(supervisor, "write_atomically", begin_round)
 
 
 @pytest.mark.parametrize("worker", [0, 1])
@@ -34,10 +65,23 @@ def test_a_senseless_patience_is_bad_input(doomed, monkeypatch, patience):
         doomed().finish()
 
 
-def test_a_long_step_is_not_taken_for_death(doomed, impatient):
-    run = doomed({"act": "compute", "phase": "step", "worker": 0, "patience": PATIENCE})
-    assert run.finish() == []
-    assert run.struck().exists()
+def test_a_worker_gives_signs_of_life_throughout_a_long_step(doomed, wait_until):
+    run, beats = doomed({"act": "compute", "phase": "step", "worker": 0}), set()
+
+    def has_beaten_often():
+        beats.add(run.folder.heartbeat(0).read_bytes())
+        return len(beats) > 5
+
+    with ThreadPoolExecutor() as pool:
+        notes = pool.submit(run.finish)
+        wait_until(lambda: run.struck().exists() or notes.done())
+        try:
+            address = Plan.model_validate_json(run.folder.plan.read_bytes()).addresses[0]
+            wait_until(has_beaten_often)
+            wait_until(lambda: is_serving(address))
+        finally:
+            run.struck().unlink()
+        assert notes.result() == []
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -114,19 +158,21 @@ def test_a_killed_fork_server_takes_its_workers_along_and_is_replaced(doomed, wa
 def test_workers_leave_when_their_supervisor_has(doomed, monkeypatch, lease):
     """The supervisor's pipe to the fork server stays open here, as nothing like it exists for a container."""
     monkeypatch.setenv("GOSSIPLAB_PATIENCE", str(1 if lease == "stands still" else 1000))
-    run, write = doomed({"act": "wait"}), supervisor.write_atomically
+    set_supervisors_patience(monkeypatch, 1000)
+    workers = (
+        1 if lease == "stands still" else 2
+    )  # impatient workers would give up on a peer that is only slow
+    run, write = doomed({"act": "wait", "worker": 0}), supervisor.write_atomically
 
     def renew(path, content, **options):
-        if (
-            not run.struck().exists()
-            or "the orchestrator is gone" in run.log() + run.folder.log(1).read_text()
-        ):
+        logs = "".join(log.read_text() for log in run.folder.path.glob("logs/*"))
+        if not run.struck().exists() or "the orchestrator is gone" in logs:
             write(path, content, **options)
         elif lease == "is another's":
             write(path, f"another {os.urandom(4).hex()}")
 
     monkeypatch.setattr(supervisor, "write_atomically", renew)
-    assert "left while this command was suspended" in run.finish()[0]
+    assert "left while this command was suspended" in run.finish(workers)[0]
     assert run.is_as_if_undisturbed()
 
 

@@ -92,18 +92,26 @@ def _wait(path):
 
 
 def _compute(path):
-    """For longer than anyone waits for a silent worker, and in Python, which competes for the interpreter."""
-    end = time.monotonic() + 2.5 * json.loads(path.with_suffix(".struck").read_bytes())["patience"]
-    while time.monotonic() < end:
+    """Keeps the interpreter busy until the test removes the file."""
+    while path.with_suffix(".struck").exists():
         sum(range(1000))
-        time.sleep(0.0001)
 
 
-def _hurry(path):
-    """From now on the default checkpoints are spaced by their cost alone."""
-    conductor = sys.modules["gossiplab_node.service.conductor"]
-    conductor.CHECKPOINT_SECONDS = 0
-    conductor.time = SimpleNamespace(**vars(time) | {"monotonic": lambda: time.monotonic() + 3600})
+def _fake_clock(path):
+    """From now on, worker 0 believes that steps and checkpoints take the seconds that the mishap gives."""
+    seconds = json.loads(path.with_suffix(".struck").read_bytes())["seconds"]
+    conductor, clock = sys.modules["gossiplab_node.service.conductor"], SimpleNamespace(now=time.monotonic())
+
+    def taking(duration, function):
+        def timed(*arguments, **options):
+            clock.now += duration
+            return function(*arguments, **options)
+
+        return timed
+
+    conductor.time = SimpleNamespace(**vars(time) | {"monotonic": lambda: clock.now})
+    conductor.Conductor._train = taking(seconds["step"], conductor.Conductor._train)
+    conductor.checkpoints.commit = taking(seconds["checkpoint"], conductor.checkpoints.commit)
 
 
 ACTS = {
@@ -115,5 +123,5 @@ ACTS = {
     "crash": _crash,
     "wait": _wait,
     "compute": _compute,
-    "hurry": _hurry,
+    "fake_clock": _fake_clock,
 }

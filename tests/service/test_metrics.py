@@ -106,13 +106,15 @@ def test_rendering_is_safe_while_training_adds_keys():
     sys.setswitchinterval(1e-6)
     thread = threading.Thread(target=train)
     thread.start()
+    steps = set()
     try:
-        steps = {values(metrics.render(), "step")[()] for _ in range(100)}
+        while len(steps) < 100 and thread.is_alive():
+            steps.add(values(metrics.render(), "step")[()])
     finally:
         done.set()
         thread.join()
         sys.setswitchinterval(interval)
-    assert len(steps) > 1
+    assert len(steps) == 100
 
 
 def test_a_missing_nvml_costs_only_the_gpus_use(monkeypatch):

@@ -21,9 +21,19 @@ def test_each_node_has_one_worker_and_workers_differ_by_at_most_a_node(nodes):
         assert max(map(len, hosted)) - min(map(len, hosted)) <= 1
 
 
-def test_patience_grows_when_workers_crowd_the_cores(monkeypatch):
+def test_patience_follows_the_workers_on_each_core_and_never_falls_below_a_lone_workers(monkeypatch):
     monkeypatch.delenv("GOSSIPLAB_PATIENCE", raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    assert [plan(64, workers).patience for workers in (1, 8, 64)] == [10, 10, 80]
+
+    def patience(workers, cores):
+        monkeypatch.setattr(os, "cpu_count", lambda: cores)
+        return plan(64, workers).patience
+
+    alone = patience(1, 1)
+    assert patience(1, 256) == patience(64, 64) == patience(1, None) == alone
+    assert patience(64, 2) == patience(32, 1) == 2 * patience(32, 2) > 2 * alone
+
+
+def test_the_users_patience_stands_however_crowded_the_cores_are(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
     monkeypatch.setenv("GOSSIPLAB_PATIENCE", "3")
     assert plan(64, 64).patience == 3

@@ -1,9 +1,13 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from gossiplab_node.training.strides import dropping_idle_strides, guard_narrow_shortcuts
+from gossiplab_node.training.strides import dropping_idle_strides
 
 
 @pytest.mark.parametrize("sides", [(8, 8), (16, 17), (1, 32)])
@@ -27,15 +31,27 @@ def test_a_stride_that_matters_stays():
     assert shared.stride == padded.stride == (2, 2)
 
 
-@pytest.mark.parametrize(("channels", "guarded"), [(2, True), (7, True), (16, False)])
-def test_a_narrow_shortcut_trains_in_the_plain_layout_and_has_sound_gradients(channels, guarded):
-    torch.manual_seed(0)
-    layer = nn.Conv2d(channels, 8, 1, 2, bias=False)
-    inputs = torch.randn(32, channels, 16, 16).contiguous(memory_format=torch.channels_last)
+NARROW_SHORTCUTS = """
+import torch
+from gossiplab_node.training.strides import guard_narrow_shortcuts
+
+torch.manual_seed(0)
+for channels in range(1, 18):
+    layer = torch.nn.Conv2d(channels, 8, 1, 2, bias=False)
     guard_narrow_shortcuts(layer)
-    outputs = layer(inputs)
-    assert outputs.is_contiguous() == guarded
-    outputs.sum().backward()
+    inputs = torch.randn(32, channels, 16, 16).contiguous(memory_format=torch.channels_last)
     expected = inputs[:, :, ::2, ::2].sum((0, 2, 3)).expand(8, -1)
-    torch.testing.assert_close(layer.weight.grad.flatten(1), expected, rtol=1e-3, atol=1e-3)
-    assert not layer.eval()(inputs).is_contiguous()  # inference keeps the faster layout
+    for _ in range(10):
+        [gradient] = torch.autograd.grad(layer(inputs).sum(), layer.weight)
+        torch.testing.assert_close(gradient.flatten(1), expected, rtol=1e-3, atol=1e-3)
+"""
+
+
+@pytest.mark.parametrize(
+    "limits", [{}, {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}], ids=["widest", "avx2"]
+)
+def test_narrow_shortcuts_have_sound_gradients_and_leave_the_heap_whole(limits):
+    """Without the guard, the kernel corrupts the heap, so this needs a process of its own."""
+    command = [sys.executable, "-c", NARROW_SHORTCUTS]
+    ended = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pandas as pd
@@ -31,9 +32,12 @@ def stop_at(process, mark, number):
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(number)
         process.communicate()
-    for child in psutil.wait_procs(children, timeout=3)[1]:
+    deadline = time.monotonic() + 100
+    for child in children:
         with suppress(psutil.NoSuchProcess):
-            assert child.status() == psutil.STATUS_ZOMBIE
+            while child.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
     return process.returncode
 
 

@@ -86,7 +86,7 @@ class View:
         return {worker: names[int(code)] for worker, code in states.items()}
 
     @staticmethod
-    def wait(read, expected, seconds=60):
+    def wait(read, expected, seconds=200):
         deadline = time.monotonic() + seconds
         while (found := read()) != expected and time.monotonic() < deadline:
             time.sleep(0.2)

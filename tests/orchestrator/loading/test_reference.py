@@ -9,16 +9,21 @@ from gossiplab.shipped import SHIPPED
 
 
 def test_the_committed_reference_and_schemas_are_current():
-    for path, content in generated_files(SHIPPED).items():
+    generated = generated_files(SHIPPED)
+    assert {SHIPPED / "docs/configuration.md", *SHIPPED.glob("schemas/*.json")} <= generated.keys()
+    for path, content in generated.items():
         assert path.read_text(encoding="utf-8") == content, "run: python -m gossiplab.loading.reference"
 
 
 @pytest.mark.parametrize(
-    ("folder", "schema"), [("configs", experiment_schema), ("topologies", topology_schema)]
+    ("folder", "known", "schema"),
+    [("configs", "quickstart", experiment_schema), ("topologies", "ring", topology_schema)],
 )
-def test_the_shipped_files_fit_their_schema(folder, schema):
+def test_the_shipped_files_fit_their_schema(folder, known, schema):
     validator = jsonschema.Draft202012Validator(schema())
-    for file in (SHIPPED / folder).glob("*.yaml"):
+    files = list((SHIPPED / folder).glob("*.yaml"))
+    assert known in [file.stem for file in files]
+    for file in files:
         validator.validate(read_file(file).plain())
 
 

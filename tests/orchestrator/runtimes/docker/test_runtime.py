@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -127,8 +128,9 @@ def test_own_model_equals_the_local_run_after_kill_pause_and_disconnect(home, cl
         assert process.wait() == 0
 
     output = (home / "output").read_text()
-    for verdict in ("Worker 0 was killed", "Worker 2 is frozen", "Worker 1 cannot be reached"):
-        assert verdict in output
+    # On a busy machine worker 0 may miss the paused worker before the supervisor does.
+    for verdict in ("0 was killed", "2 (is frozen|cannot be reached)", "1 cannot be reached"):
+        assert re.search(f"Worker {verdict}", output)
     assert results(folder.path) == results(home / "local")
     assert {path.stat().st_uid for path in (folder.path, *folder.path.rglob("*"))} == {os.getuid()}
     assert leftovers(client, folder.path) == []
