@@ -1,6 +1,7 @@
 """Matches the keys that were typed to the keys that the sections have."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cache
 from typing import Any, get_args, get_origin
 
@@ -9,6 +10,13 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.section import Section, spelling, suggest
 
 SectionType = type[Section]
+
+_UNMISTAKABLE = (
+    *("batch_size", "lr", "epochs", "optimizer", "momentum", "weight_decay", "eval_every", "device"),
+    *("local_steps", "local_epochs", "rounds", "compressor", "participation"),
+    *("partition", "validation", "augment"),
+)
+"""These keys mean the same under any section, and other tools keep them in other sections than ours."""
 
 
 def _types_in(annotation: Any) -> Iterator[Any]:
@@ -55,7 +63,7 @@ def clean_key(typed: str, origin: Origin, section: SectionType = Experiment, abo
     first, _, rest = (part.strip() for part in typed.partition("."))
     name = next((name for name in section.model_fields if spelling(name) == spelling(first)), None)
     if name is None:
-        raise origin.error(_explain_unknown(typed, first, section), (*above, first))
+        raise origin.error(_explain_unknown(typed, first, section, above), (*above, first))
     if not rest:
         return (name,)
     kinds, below = _types_of(section, name), subsection(section, name)
@@ -66,16 +74,32 @@ def clean_key(typed: str, origin: Origin, section: SectionType = Experiment, abo
     return (name, *clean_key(rest, origin, below, (*above, name)))
 
 
-def _explain_unknown(typed: str, word: str, section: SectionType) -> str:
+def _explain_unknown(typed: str, word: str, section: SectionType, above: Key) -> str:
     if ":" in typed or "=" in typed:
         return "unknown key; write a key, a colon, a space and the value"
-    homes = sorted((key for key in all_keys() if spelling(key[-1]) == spelling(word)), key=len)
+    homes = [key for key in all_keys() if spelling(key[-1]) == spelling(word)]
+    homes = sorted((key for key in homes if _may_be_meant(key, above)), key=len)
     if homes and word != "name":
         return (
             f"unknown key here; did you mean {' or '.join(f'`{key}`' for key in map('.'.join, homes[:3]))}?"
         )
     names = [*section.model_fields, *(["sweep"] if section is Experiment else [])]
-    return f"unknown key; {suggest(word, names)}"
+    if get_close_matches(spelling(word), map(spelling, names), cutoff=0.7):
+        return f"unknown key; {suggest(word, names)}"
+    place = f"`{'.'.join(above)}`" if above else "an experiment"
+    hint = f". Settings of its own go under `{'.'.join(above)}.options`" if "options" in names else ""
+    return f"unknown key; {place} has no key `{word}`. Its keys are {', '.join(names)}{hint}"
+
+
+def _may_be_meant(home: Key, above: Key) -> bool:
+    """Whether a key that was typed in the section `above` may be the key `home`, put in the wrong place.
+
+    It may if it is indented too much or too little, or if its name means one thing wherever it stands.
+    `link.loss` is not `train.loss`, but `data.batch_size` is `train.batch_size`.
+    """
+    section = home[:-1]
+    is_misindented = section[: len(above)] == above or above[: len(section)] == section
+    return is_misindented or (home[-1] in _UNMISTAKABLE and home[0] != "pruning")
 
 
 def clean(entry: Entry, section: SectionType | None, above: Key = ()) -> Entry:
