@@ -28,6 +28,14 @@ def read_target(accuracy: float | str) -> float:
         raise InputError(f"the target `{accuracy}` is no accuracy; write it like 88% or 0.88") from None
 
 
+def read_classes(run: Run) -> pd.DataFrame | None:
+    """Reads classes.csv. Names stay text, even `007` or `NA`, and a class with no name goes by its number."""
+    table = run.read("classes", dtype={"name": str}, keep_default_na=False)
+    if table is not None and "name" not in table:
+        table["name"] = table["class"].astype(str)
+    return table
+
+
 class Results:
     """Each frame begins with `folder`, `group`, the keys that tell the runs apart, and `seed`."""
 
@@ -88,7 +96,7 @@ class Results:
     def table(self, name: str, *, unfinished: bool = False) -> pd.DataFrame:
         """NAME.csv of the finished runs that have it; with `unfinished`, of the others too."""
         runs = self._keys_of if unfinished else self.finished
-        read = {run: run.read(name) for run in runs}
+        read = {run: read_classes(run) if name == "classes" else run.read(name) for run in runs}
         frames = {run: frame for run, frame in read.items() if frame is not None}
         if not frames:
             return pd.DataFrame(columns=["folder", "group", *self.keys, "seed"])

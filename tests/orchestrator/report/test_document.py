@@ -1,10 +1,13 @@
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import vl_convert
 
 from gossiplab.report import write_report
 from gossiplab.report.document import Report
+from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.service.records import Records
 
 from .conftest import write_index
 
@@ -33,6 +36,14 @@ def test_influence_is_shown_only_where_it_is_uneven(make_run):
     assert shares == [100, 0, 0, 0]
     assert "influence" not in specs(make_run("b", topology="exponential"))
     assert "influence" not in specs(make_run("c", topology="dag", algorithm="local"))
+
+
+def test_the_chart_of_classes_shows_their_names(make_run):
+    folder, names = make_run("a"), ["NA", "007", "é'] + \\", "owl, barn"]
+    Records(RunFolder(folder)).write_classes(np.ones((4, 4)), names)
+    drawn = vl_convert.vegalite_to_svg(specs(folder)["classes"])
+    labels = [text.text for text in ElementTree.fromstring(drawn).findall(".//{*}text")]
+    assert labels[:4] == names
 
 
 def test_silence_is_a_share_of_the_rounds_between_evaluations(make_run):

@@ -1,5 +1,6 @@
 """One run of each group, node by node: its links, its data, its silence and its influence."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.parts import Figure, Section, Spec, View
 from gossiplab.results.folders import Run
+from gossiplab.results.frames import read_classes
 from gossiplab.results.groups import Group, seed_of
 from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.config.topology import TopologyConfig
@@ -62,12 +64,16 @@ def _traffic(run: Run, graph: Graph) -> Spec:
 
 
 def _classes(run: Run) -> Spec | None:
-    if (table := run.read("classes")) is None:
+    table = read_classes(run)
+    if table is None:
         return None
     counts = table.pivot(index="node", columns="class", values="samples").to_numpy()
     kept = _sample(counts.shape[1], MOST_COLUMNS)
     note = [f"{len(kept)} of {counts.shape[1]:,} classes"] * (len(kept) < counts.shape[1])
     x = {"field": "x", "type": "ordinal", "title": "Class", "axis": _labels(kept)}
+    names = table.groupby("class")["name"].first().iloc[kept].tolist()
+    if names != [str(number) for number in kept]:
+        x["axis"] = _labels(kept) | _named(kept, names)
     colour = quantity(
         "value", title="Samples", scale={"range": ["#f7fbff", "#4292c6", "#08306b"], "zero": True}
     )
@@ -135,6 +141,12 @@ def _labels(values: Sequence[int]) -> Spec:
         "ticks": False,
         "labelPadding": 4,
     }
+
+
+def _named(numbers: list[int], names: list[str]) -> Spec:
+    """Makes an axis show each number's name. The names are quoted, since Vega evaluates the expression."""
+    place = f"indexof({json.dumps(numbers)}, datum.value)"
+    return {"labelExpr": f"{json.dumps(names)}[{place}]", "labelAngle": -45, "labelLimit": 80}
 
 
 def _heat_map(
