@@ -129,3 +129,23 @@ def test_a_gpu_gets_the_same_batches(images):
             on_gpu.batch(node, 3, 16), (inputs.cuda(), labels.cuda()), atol=1e-4, rtol=0
         )
     assert dataset(images, device="cuda", augment=True).batch(0, 0, 8)[0].is_cuda
+
+
+@pytest.mark.parametrize(("first", "is_exact"), [(0, True), (2**24, False), (-(2**40), False)])
+def test_integers_stay_integers(prepared, first, is_exact):
+    data = dataset(prepared(first + np.arange(60), np.arange(60)))
+    assert (data.input_type, data.exact_in_float32) == ("int64", is_exact)
+    for inputs, labels in data.batch(1, 0, 7), *data.evaluation("test", 9), *data.evaluation("train", 60):
+        assert inputs.dtype == torch.int64
+        assert torch.equal(inputs[:, 0], first + labels)
+    assert data.batch_arrays(1, 0, 7)[0].dtype == np.float32
+
+
+def test_integer_images_can_be_augmented_and_transformed(prepared):
+    given = PIXELS.transpose(0, 3, 1, 2)
+    batches = []
+    for kind in np.int32, np.float32:
+        data = dataset(prepared(given.astype(kind), np.arange(60)), partition="transforms", augment=True)
+        torch.manual_seed(0)
+        batches.append(data.batch(1, 0, 7))
+    torch.testing.assert_close(*batches, rtol=0, atol=0)

@@ -41,6 +41,7 @@ def _prepare(names: list[str]) -> None:
 
     from gossiplab.datasets import prepare_data
     from gossiplab_node.config.data import DataConfig
+    from gossiplab_node.data.class_names import CLASS_NAMES
     from gossiplab_node.data.prepared import Description
     from gossiplab_node.errors import InputError
 
@@ -51,7 +52,11 @@ def _prepare(names: list[str]) -> None:
     for config in configs:
         folder = prepare_data(config)
         held = Description.read(folder)
+        sizes = [size for size in (held.train_size, held.validation_size, held.test_size) if size]
         typer.echo(
-            f"{config.name}: {held.train_size:,} + {held.test_size:,} samples of "
+            f"{config.name}: {' + '.join(f'{size:,}' for size in sizes)} samples of "
             f"{'x'.join(map(str, held.input_shape))}, {held.classes} classes, in {folder}"
         )
+        class_names = CLASS_NAMES.get(config.name, held.class_names)
+        if class_names:
+            typer.echo(f"Classes: {', '.join(class_names)}")

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gossiplab.datasets.arrays import Arrays
-from gossiplab_node.data.prepared import ARRAYS
+from gossiplab.datasets.arrays import KEYS, Arrays
 from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.plugins import is_plugin, split_plugin
 
@@ -28,29 +27,34 @@ def stamp(path: str | Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def read_own(source: str) -> tuple[Arrays, Stamps]:
-    """The arrays, and a stamp of each file and folder that went into them."""
+def read_own(source: str) -> tuple[Arrays, Stamps, list[str]]:
+    """Returns the arrays, a stamp of each file and folder that went into them, and notes for the user."""
     if is_plugin(source):
-        return _run_loader(source)
+        return *_run_loader(source), []
     path = Path(source)
     if path.is_dir():
-        from gossiplab.datasets.images import ImageFolder
+        from gossiplab.datasets.image_layout import find_layout
+        from gossiplab.datasets.image_tree import list_images
+        from gossiplab.datasets.images import read_images
 
-        images = ImageFolder.scan(path)
-        stamps = {str(file): stamp(file) for file in images.paths()}
-        return images.read(), stamps
+        tree = list_images(path)
+        stamps = {str(entry): stamp(entry) for entry in (*tree.folders, *tree.all_images())}
+        layout = find_layout(tree)
+        return read_images(layout), stamps, layout.notes
     stamps = {source: stamp(path)}
-    return Arrays.checked(_read_npz(path), source), stamps
+    return Arrays.checked(_read_npz(path), source), stamps, []
 
 
 def _read_npz(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return {name: archive[name] if name in ARRAYS else None for name in archive}
+            return {name: archive[name] if name in KEYS else None for name in archive}
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot read {path} as a .npz file, which numpy.savez writes: {error}") from None
     except ValueError as error:
-        raise InputError(f"{path} must hold arrays of numbers; objects are not unpickled ({error})") from None
+        raise InputError(
+            f"{path} must hold arrays of numbers or of type str; objects are not unpickled ({error})"
+        ) from None
 
 
 def _run_loader(reference: str) -> tuple[Arrays, Stamps]:

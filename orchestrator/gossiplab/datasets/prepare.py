@@ -6,10 +6,12 @@ its arrays. A receipt remembers which files gave that digest, so that they are r
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from gossiplab.datasets.arrays import Arrays
@@ -18,6 +20,9 @@ from gossiplab.datasets.own import read_own, stamp
 from gossiplab_node.config.data import DataConfig
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
+
+_READERS_REVISION = 2
+"""Raise this when the same files would give other arrays, so that no earlier receipt is believed."""
 
 
 def prepare_data(config: DataConfig) -> Path:
@@ -32,7 +37,10 @@ def prepare_data(config: DataConfig) -> Path:
 
 def data_fingerprint(config: DataConfig) -> str:
     """A text that changes when the samples do, and only then. It prepares a user's own data to find out."""
-    return config.name if config.is_built_in else prepare_data(config).name
+    if config.is_built_in:
+        return config.name
+    digest, _, _ = prepare_data(config).name.partition("-")
+    return digest
 
 
 def find_prepared(name: str) -> Path | None:
@@ -54,21 +62,34 @@ def _prepare_published(name: str) -> Path:
 
 
 def _prepare_own(source: str) -> Path:
-    receipt = private_folder() / f"{hashlib.sha256(os.fsencode(source)).hexdigest()[:24]}.json"
+    receipt = private_folder() / f"{_short_hash(source)}-{_READERS_REVISION}.json"
     if folder := _unchanged(receipt):
         return folder
     with _locked(receipt):
         if folder := _unchanged(receipt):
             return folder
-        arrays, stamps = read_own(source)
-        folder = receipt.with_name(arrays.digest())
+        arrays, stamps, notes = read_own(source)
+        # Equal samples share a digest, but need a folder for each type and for each set of class names.
+        form = json.dumps([arrays.x_train.dtype.name, arrays.class_names])
+        folder = receipt.with_name(f"{arrays.digest()}-{_short_hash(form)[:8]}")
         with _locked(folder):
             if not folder.is_dir():
                 _store(arrays, folder)
-        write_atomically(
-            receipt, json.dumps({"source": source, "digest": folder.name, "files": stamps}), durable=True
-        )
+        record = {"source": source, "folder": folder.name, "files": stamps, "notes": notes}
+        write_atomically(receipt, json.dumps(record), durable=True)
+    _tell_once(*notes)
     return folder
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
+
+
+@cache
+def _tell_once(*notes: str) -> None:
+    """Shows what a reader left out. A command prepares its data several times, and says this the first time."""
+    for note in notes:
+        logging.getLogger("gossiplab").warning(note)
 
 
 def _unchanged(receipt: Path) -> Path | None:
@@ -76,8 +97,11 @@ def _unchanged(receipt: Path) -> Path | None:
     if not receipt.exists():
         return None
     record = json.loads(receipt.read_bytes())
-    folder = receipt.with_name(record["digest"])
-    return folder if folder.is_dir() and all(stamp(f) == was for f, was in record["files"].items()) else None
+    folder = receipt.with_name(record["folder"])
+    if not folder.is_dir() or any(stamp(file) != was for file, was in record["files"].items()):
+        return None
+    _tell_once(*record["notes"])
+    return folder
 
 
 @contextmanager
