@@ -192,6 +192,7 @@ def _inputs(given: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Returns the inputs of all parts in one stored type, with the channels of images last."""
     if _are_pixels(given["x_train"]):
         return {name: _channels_last(name, pixels) for name, pixels in given.items()}
+    cast: dict[str, NDArray[Any]]
     if all(inputs.dtype.kind in "iu" for inputs in given.values()):
         cast = {name: _integers(name, inputs) for name, inputs in given.items()}
     else:
@@ -264,7 +265,7 @@ def _pixel_statistics(images: NDArray[Any]) -> tuple[tuple[float, ...], tuple[fl
     """Each channel's mean and standard deviation. For uint8 they come from exact sums, on every machine."""
     if images.dtype != np.uint8:
         mean, std = (measure(images, axis=(0, 1, 2), dtype=np.float64) for measure in (np.mean, np.std))
-        return tuple(mean.tolist()), tuple(value or 1.0 for value in std.tolist())
+        return tuple(np.ravel(mean).tolist()), tuple(value or 1.0 for value in np.ravel(std).tolist())
     count = images[..., 0].size
     sums = images.sum(axis=0, dtype=np.int64).sum(axis=(0, 1)).tolist()
     squares = np.einsum("nhwc,nhwc->hwc", images, images, dtype=np.int64).sum(axis=(0, 1)).tolist()

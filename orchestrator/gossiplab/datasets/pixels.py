@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from gossiplab_node.errors import InputError
 
@@ -80,7 +80,7 @@ def _decode(file: Path) -> tuple[NDArray[Any], bool]:
             if image.mode.startswith(("I", "F")):
                 return np.atleast_3d(_deep_grey(image, stored.format)), False
             return np.atleast_3d(_eight_bits(image)), has_16_bits
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(
             f"cannot read the image {file}: it is damaged, or in a format that must be converted first"
         ) from None

@@ -43,7 +43,7 @@ def test_the_chart_of_classes_shows_their_names(make_run):
     Records(RunFolder(folder)).write_classes(np.ones((4, 4)), names)
     drawn = vl_convert.vegalite_to_svg(specs(folder)["classes"])
     labels = [text.text for text in ElementTree.fromstring(drawn).findall(".//{*}text")]
-    assert labels[:4] == names
+    assert [label for label in labels if label in names] == names
 
 
 def test_silence_is_a_share_of_the_rounds_between_evaluations(make_run):
