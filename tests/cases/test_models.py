@@ -127,3 +127,13 @@ def test_what_cannot_be_right_is_refused_before_the_first_step(run, tmp_path, na
     with pytest.raises(InputError, match=cause):
         run(config(name, eval_every=1))
     assert not list(tmp_path.rglob("metrics.csv"))
+
+
+@pytest.mark.parametrize("has_bf16", [True, False])
+def test_a_run_keeps_its_precision_on_another_processor(run, tmp_path, has_bf16):
+    model = {"name": f"{FILE.with_name('changing_machine.py')}:Deep", "options": {"has_bf16": has_bf16}}
+    experiment = config("", "dpsgd", steps=10) | {"model": model, "checkpoint": {"every": 5}}
+    calm, moved = run(experiment), run(experiment, f"model.options.marker={tmp_path / 'moved'}")
+    assert moved.summary["restarts"] == 1
+    assert moved.summary["precision"] == calm.summary["precision"] == ("bf16" if has_bf16 else "fp32")
+    assert moved.model_files() == calm.model_files()

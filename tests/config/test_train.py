@@ -9,7 +9,7 @@ from gossiplab_node.errors import InputError
     [
         ({"lr": {"scale": 1, "offset": 10}}, "`offset` is for inverse_time or power, not for constant"),
         ({"lr": {"name": "cosine", "milestones": [100]}}, "`milestones` is for piecewise, not for cosine"),
-        ({"steps": 5, "epochs": 1}, "not both"),
+        ({"steps": 5, "epochs": 1}, "only one of"),
         ({"nesterov": True}, "needs a `momentum`"),
         ({"optimizer": "adam", "momentum": 0.9}, "is for sgd"),
         ({"optimizer": "my.py:build", "weight_decay": 0.1}, "does not reach your own optimizer"),

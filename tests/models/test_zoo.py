@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -101,14 +102,28 @@ def nothing(input_shape, classes):
 """
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_a_users_model_may_view_and_overwrite_its_input(tmp_path, channels):
+def test_a_users_model_may_view_and_overwrite_its_input(run, tmp_path):
     (tmp_path / "my.py").write_text(OWN)
-    model = build(f"{tmp_path}/my.py:Net", (channels, 4, 4), width=5)
-    inputs = torch.zeros(2, 4, 4, channels).permute(0, 3, 1, 2)
-    assert model(inputs).shape == (2, 10)
-    assert model.conv.out_channels == 5
-    assert not inputs.any()
+    images = np.random.default_rng(0).normal(size=(40, 3, 4, 4))
+    np.savez(
+        tmp_path / "colour.npz",
+        x_train=images,
+        y_train=np.arange(40) % 10,
+        x_test=images,
+        y_test=np.arange(40) % 10,
+    )
+    model = {"name": f"{tmp_path}/my.py:Net", "options": {"width": 5}}
+    train = {"steps": 3, "lr": 0, "eval_every": 1}
+    finished = run(
+        {
+            "nodes": 1,
+            "model": model,
+            "data": str(tmp_path / "colour.npz"),
+            "algorithm": "local",
+            "train": train,
+        }
+    )
+    assert len({row["test_loss"] for row in finished.table("metrics")}) == 1
 
 
 def test_a_users_mistakes_are_named(tmp_path):

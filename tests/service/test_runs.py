@@ -75,7 +75,7 @@ def test_planned_faults_repeat_on_any_number_of_workers(run, noisy):
 
 
 def test_the_reported_accuracies_are_those_of_the_saved_models(run):
-    finished = run(SOFTMAX, "data.partition=sorted", "train.eval_samples=50", workers=2)
+    finished = run(SOFTMAX, "algorithm=sparq", "data.partition=sorted", "train.eval_samples=50", workers=2)
     data = prepare(load_experiment(SOFTMAX).experiment)
     x, y = np.load(data / "x_test.npy").reshape(-1, 64), np.load(data / "y_test.npy")
     models = [safetensors.torch.load(file) for file in finished.model_files()]

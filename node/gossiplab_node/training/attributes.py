@@ -9,7 +9,6 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -140,7 +139,8 @@ def _restore_parts(now: Any, kind: str, content: Any, restore: Callable[[Any, An
             now[key] = item
         return now
     if kind in _COLLECTIONS:
-        return _restore_collection(now, _COLLECTIONS[kind], *content, restore)
+        items, longest = content
+        return _restore_collection(now, _COLLECTIONS[kind], items, longest, restore)
     accessors = _accessors(now)
     if kind == "stateful" and accessors:
         accessors[1](restore(None, content))
@@ -182,7 +182,6 @@ def _accessors(value: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]] | N
     return (value.getstate, value.setstate) if type(value) is random.Random else None
 
 
-@cache
 def _is_users(kind: type) -> bool:
     if kind.__module__.partition(".")[0] in sys.stdlib_module_names:
         return False

@@ -80,7 +80,7 @@ def require_saved_whole(trained: nn.Module, new: nn.Module, inputs: Tensor) -> N
             torch.manual_seed(0)
             outputs.append(model(inputs.clone()))
     scale = float(outputs[0].nan_to_num(0, 0, 0).abs().max())
-    if not torch.allclose(*outputs, rtol=0, atol=1e-4 * scale, equal_nan=True):
+    if not torch.allclose(outputs[0], outputs[1], rtol=0, atol=1e-4 * scale, equal_nan=True):
         names = ", ".join(f"`{name}`" for name in _differences(trained, new))
         raise InputError(
             f"model: its outputs depend on something outside its state dict ({names or 'a closure or a global'}), "

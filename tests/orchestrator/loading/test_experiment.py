@@ -31,6 +31,7 @@ checkpoint:
         "model": "resnet18",
         "data": {"name": "cifar10", "validation": 0.2},
         "train": {"batch_size": np.int64(50), "lr": lr},
+        "algorithm": "sparq",
         "link": {"rate": "100kbit"},
     }
     assert load(write(typed)) == load(clean)

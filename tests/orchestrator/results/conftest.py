@@ -24,7 +24,8 @@ def write_run(
     Every 10 steps and 2 seconds, each node sends `sent` bytes and the mean accuracy takes its next value. The
     averaged model is 2 points better. Node 0 is silent in 1 of each 5 rounds.
     """
-    experiment = _experiment(json.dumps({"nodes": 4, **config})).model_copy(update={"seed": seed})
+    usual = {} if "topology" in config else {"algorithm": "sparq"}
+    experiment = _experiment(json.dumps({"nodes": 4, **usual, **config})).model_copy(update={"seed": seed})
     nodes, folder = experiment.nodes, RunFolder(path)
     path.mkdir(parents=True)
     folder.config.write_text(dump_experiment(experiment))
