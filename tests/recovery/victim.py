@@ -62,11 +62,23 @@ def _ambush(path, worker, phase, entry, calls=0, act="kill", delay=0, **_):
             if left < 0 or (here and event == "return"):
                 sys.setprofile(None)
                 if delay:
-                    threading.Timer(delay, strike).start()
+                    _strike_later(delay, strike)
                 else:
                     strike()
 
     (threading if phase == "manifest" else sys).setprofile(follow)
+
+
+def _strike_later(delay, strike):
+    """On a busy machine the timer may be late, so the run's end waits for it."""
+    timer = threading.Timer(delay, strike)
+
+    def hold_the_end(frame, *_):
+        if frame.f_code.co_qualname == PHASES["finish"]:
+            timer.join()
+
+    timer.start()
+    sys.setprofile(hold_the_end)
 
 
 def _fail(path):
