@@ -29,6 +29,11 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def code(self) -> Path:
+        """The copy of the user's code from which the run is loaded."""
+        return self.path / "code"
+
+    @property
     def live(self) -> Path:
         """Holds what matters only while workers run: the plan, heartbeats and failures."""
         return self.path / ".live"
@@ -75,6 +80,8 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run folder: it has no summary.json") from None
         except ValueError as error:
             raise InputError(f"{self.summary} is damaged: {error}") from None
+        if not isinstance(summary, dict):
+            raise InputError(f"{self.summary} is damaged: it holds no mapping")
         if summary.get("format") != FORMAT:
             raise InputError(f"{self.path} has format {summary.get('format')}; this version reads {FORMAT}")
         return summary

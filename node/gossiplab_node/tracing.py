@@ -111,11 +111,11 @@ class _Tracer:
             names = set(re.findall(r"\w+", b" ".join(texts).decode(errors="replace"))) - words
             words |= names
             read |= found.keys()
-            for package, file in found.items():
-                if file.name == "__init__.py":
+            for package, known in found.items():
+                if known.name == "__init__.py":
                     with suppress(OSError):
                         names |= {
-                            f"{package}.{path.stem}" for path in file.parent.iterdir() if path.stem in words
+                            f"{package}.{path.stem}" for path in known.parent.iterdir() if path.stem in words
                         }
             for name in names - found.keys() - {"gossiplab", "gossiplab_node"}:
                 package, _, last = name.rpartition(".")

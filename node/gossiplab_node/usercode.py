@@ -19,6 +19,7 @@ from gossiplab_node.files import write_atomically
 from gossiplab_node.plugins import Source, Sources, split_plugin
 
 INDEX = "index.json"
+DRAFT = ".code"
 MENDED = "mended"
 """A second copy inside the first, from which the metrics alone are loaded."""
 LATE = ".late"
@@ -60,11 +61,13 @@ class Code(Sources):
         self._home: Path | None = None
 
     def write(self, home: Path) -> None:
-        """Takes the place of the copy in `home`. A copy exists once its index does, which is written last."""
-        (home / INDEX).unlink(missing_ok=True)
-        shutil.rmtree(home, ignore_errors=True)
+        """Takes the place of the copy in `home`, once it is whole. Without plug-ins there is nothing to write."""
+        if not self.modules:
+            return
+        draft = home.with_name(DRAFT)
+        shutil.rmtree(draft, ignore_errors=True)
         for key, source in self.modules.items():
-            write_atomically(home / key, source.text, durable=True)
+            write_atomically(draft / key, source.text, durable=True)
         index = {
             "taken": self._taken,
             "folders": [str(folder) for folder in self.folders],
@@ -72,7 +75,9 @@ class Code(Sources):
             "imported": sorted(self.imported),
             "for_metrics": sorted(self.for_metrics),
         }
-        write_atomically(home / INDEX, json.dumps(index, indent=1), durable=True)
+        write_atomically(draft / INDEX, json.dumps(index, indent=1), durable=True)
+        shutil.rmtree(home, ignore_errors=True)
+        draft.rename(home)
 
     @classmethod
     def open(cls, home: Path, experiment: Experiment, *, records: bool = False) -> Self | None:

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,7 @@ from gossiplab.commands.schema import schema
 from gossiplab.commands.status import logs, status
 from gossiplab.commands.sweep import sweep
 from gossiplab.commands.topology import topology
+from gossiplab.version import exact_version
 from gossiplab_node.errors import InputError, RunError
 
 app = typer.Typer(
@@ -44,6 +46,22 @@ for command in (
     down,
 ):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gossiplab {exact_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the exact version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def _interrupt(*_: object) -> None:

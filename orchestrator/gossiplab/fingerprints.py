@@ -2,22 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from gossiplab.datasets import data_fingerprint
-from gossiplab.siblings import with_siblings
 from gossiplab_node.config.algorithm import AlgorithmConfig
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.plugins import is_plugin, split_plugin
+from gossiplab_node.usercode import worker_plugins
 
 _APART = ("checkpoint", "pruning")
 
 
-def fingerprint(experiment: Experiment) -> str:
-    """Changes when the experiment does, or its data, or the user's code that it names or that code imports.
+def fingerprint(
+    experiment: Experiment, data: Path | None = None, describe: Callable[[Path], str] = lambda file: file.name
+) -> str:
+    """Changes when the settings do, or the samples. `data` is the prepared form of the user's own, if it is known.
 
+    `describe` gives what stands for a plug-in's file.
     Keys at their default are left out, so a version that adds a key changes no fingerprint. So are
     `checkpoint`, which decides no figure, and `pruning`, whose cells can be added to a trained run.
     """
@@ -27,20 +30,26 @@ def fingerprint(experiment: Experiment) -> str:
     settings = experiment.model_dump(
         mode="json", exclude_defaults=True, exclude={**dict.fromkeys(_APART, True), "algorithm": unchanged}
     )
-    settings["data"] = settings.get("data", {}) | {"name": data_fingerprint(experiment.data)}
+    # An interval of 100 steps is left out, as it was when it was the default.
+    train = settings.pop("train", {}) | {"eval_every": experiment.train.eval_every}
+    if train["eval_every"] == 100:
+        del train["eval_every"]
+    if train:
+        settings["train"] = train
+    samples = data.name.partition("-")[0] if data else data_fingerprint(experiment.data)
+    settings["data"] = settings.get("data", {}) | {"name": samples}
     text = json.dumps(settings, sort_keys=True)
-    for plugin in set(experiment.plugins()):
+    for plugin in worker_plugins(experiment):
         file, name = split_plugin(plugin)
-        text = text.replace(json.dumps(plugin), json.dumps(f"{_code_digest(file)}:{name}"))
+        text = text.replace(json.dumps(plugin), json.dumps(f"{describe(file)}:{name}"))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _code_digest(plugin: Path) -> str:
-    files = {file for path in with_siblings(plugin) for file in (*path.rglob("*.py"), path) if file.is_file()}
-    digest = hashlib.sha256(plugin.name.encode())
-    for file in sorted(files):
-        digest.update(bytes(file.relative_to(plugin.parent)) + hashlib.sha256(file.read_bytes()).digest())
-    return digest.hexdigest()
+def with_code(settings: str, digests: Mapping[str, str]) -> str:
+    """The fingerprint of a run: that of its settings, joined with the hashes of the user's modules."""
+    if not digests:
+        return settings
+    return hashlib.sha256(json.dumps([settings, digests], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def has_same_defaults(stored: dict[str, Any], experiment: Experiment) -> bool:

@@ -12,7 +12,9 @@ from gossiplab.loading import Config, Overrides, load_experiment
 from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
 from gossiplab.report import PAGE, write_report
-from gossiplab.runs import Observer, create_run, fresh_folder, prepare, require_empty, stored_experiment
+from gossiplab.runs import Observer, create_run, fresh_folder, length_notices, prepare, require_empty
+from gossiplab.stored import stored_experiment
+from gossiplab.traces import present_code
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.runfolder import RunFolder
 
@@ -28,7 +30,10 @@ def start_run(
         observer.notify(f"Note: {notice}")
     with means.lab(observer.notify) as lab:
         data = prepare(loaded.experiment)
-        folder = create_run(loaded.experiment, place if out else fresh_folder(loaded.name))
+        for notice in length_notices(loaded.experiment, data):
+            observer.notify(f"Note: {notice}")
+        code = present_code(loaded.experiment, data)
+        folder = create_run(loaded.experiment, place if out else fresh_folder(loaded.name), code)
         _finish(lab, loaded.experiment, data, folder, means.workers, observer)
     leave_report(folder.path, observer.notify)
     return folder

@@ -6,25 +6,31 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 import filelock
 
 from gossiplab.dashboard import Dashboard
-from gossiplab.datasets import prepare_data
-from gossiplab.fingerprints import fingerprint
-from gossiplab.loading import dump_experiment, load_experiment
+from gossiplab.loading import dump_experiment
 from gossiplab.pruned.study import CellWatch
+from gossiplab.revisions import present_revisions
+from gossiplab.runtimes import remove_leftovers
 from gossiplab.runtimes.runtime import Job, Runtime
+from gossiplab.stored import data_of, describe_origin, steps_per_epoch, stored_code, take_up
+from gossiplab.stored import stored_experiment as stored_experiment
 from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
 from gossiplab.sweeps.index import INDEX
+from gossiplab.traces import present_code
+from gossiplab.version import exact_version
+from gossiplab_node import usercode
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.data.split import Split
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
-from gossiplab_node.files import is_disk_full, remove_drafts, write_atomically
+from gossiplab_node.files import DRAFT, is_disk_full, remove_drafts, write_atomically
 from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.usercode import Code
 
 RESTARTS = 3
 """In a row, with no new checkpoint or pruning cell between them."""
@@ -38,9 +44,16 @@ class Observer(Protocol):
 
 def prepare(experiment: Experiment) -> Path:
     """The prepared data. Raises InputError if it cannot be split as the experiment asks."""
-    data = prepare_data(experiment.data)
+    data = data_of(experiment)
     Split.make(data, experiment.data, experiment.nodes, experiment.seed)
     return data
+
+
+def length_notices(experiment: Experiment, data: Path) -> list[str]:
+    """Those that the loader cannot give, since the length of a round depends on the data."""
+    if not experiment.algorithm.local_epochs:
+        return []
+    return experiment.length(steps_per_epoch(experiment, data)).notices
 
 
 def fresh_folder(name: str) -> Path:
@@ -74,41 +87,44 @@ def is_running(path: Path) -> bool:
 
 
 def require_empty(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if path.exists() and (not path.is_dir() or _holds_anything(path)):
         ours = RunFolder(path).summary.exists() or (path / INDEX).exists()
         hint = f"go on with `gossiplab resume {shlex.quote(str(path))}`, or " if ours else ""
         raise InputError(f"{path} exists and is not an empty folder; {hint}choose another --out")
 
 
-def create_run(experiment: Experiment, path: Path) -> RunFolder:
+def _holds_anything(path: Path) -> bool:
+    """What a run left that never got its summary.json, as on a full disk, does not count."""
+    folder, entries = RunFolder(path), set(path.iterdir())
+    if path / ".lock" in entries:
+        entries -= {path / ".lock", path / usercode.DRAFT, folder.config, *path.glob(DRAFT)}
+        if (folder.code / usercode.INDEX).exists():
+            entries.remove(folder.code)
+    return bool(entries)
+
+
+def create_run(experiment: Experiment, path: Path, code: Code | None = None) -> RunFolder:
     """Makes a run folder that only its owner can open. It never takes the place of anything."""
     require_empty(path)
+    code = code or present_code(experiment, data_of(experiment))
+    revisions = present_revisions(experiment)
     path.mkdir(parents=True, exist_ok=True)
     path.chmod(0o700)
     folder = RunFolder(path.resolve())
     with locked(folder.path):
         if folder.summary.exists():
             raise InputError(f"another gossiplab command is writing {path}")
+        shutil.rmtree(folder.code, ignore_errors=True)
+        code.write(folder.code)
         write_atomically(folder.config, dump_experiment(experiment), durable=True)
         folder.update_summary(
             status="interrupted",  # which is the truth, should nothing get to say otherwise
             nodes=experiment.nodes,
-            fingerprint=fingerprint(experiment),
-            gossiplab=version("gossiplab"),
+            **describe_origin(experiment, folder.path, code),
+            gossiplab=exact_version(),
+            revisions=revisions,
         )
     return folder
-
-
-def stored_experiment(folder: RunFolder) -> Experiment:
-    """The folder's experiment, if it is still what the run was started with."""
-    started_with = folder.read_summary().get("fingerprint")
-    experiment = load_experiment(folder.config).experiment
-    if started_with not in (None, fingerprint(experiment)):
-        raise InputError(
-            f"{folder.config}, or a model or data file that it names, has changed since the run began. "
-            "Undo the change, or start a new run"
-        )
-    return experiment
 
 
 def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None = None) -> None:
@@ -117,6 +133,9 @@ def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboa
     with locked(folder.path):
         if (earlier := folder.read_summary())["status"] == "finished":
             return
+        if earlier.get("runtime") != runtime.name:  # a runtime clears its own as it starts
+            remove_leftovers(folder, earlier.get("runtime"))
+        job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
         status, error = "interrupted", None
         try:
             folder.update_summary(status=status, runtime=runtime.name, workers=job.workers, error=None)
@@ -133,9 +152,10 @@ def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboa
                 shutil.rmtree(folder.checkpoints, ignore_errors=True)
             with suppress(OSError):  # a full disk has been reported already
                 seconds = earlier.get("seconds", 0) + time.monotonic() - start
-                folder.update_summary(
-                    seconds=seconds, **({} if finished else {"status": status, "error": error})
-                )
+                ending = {} if finished else {"status": status, "error": error}
+                folder.update_summary(seconds=seconds, **ending)
+            with suppress(OSError, InputError):  # workers may have imported more modules
+                folder.update_summary(code=stored_code(folder, job.experiment).digests())
 
 
 def _attempt_until_done(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:

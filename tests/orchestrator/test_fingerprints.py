@@ -5,6 +5,7 @@ import pytest
 
 from gossiplab.fingerprints import fingerprint, has_same_defaults
 from gossiplab.loading import load_experiment
+from gossiplab.runs import create_run
 from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.config.experiment import Experiment
 
@@ -20,7 +21,7 @@ def project(tmp_path, monkeypatch):
     (folder / "blocks").mkdir(parents=True)
     for name, text in {
         "e.yaml": "model: my.py:build\ndata: d.npz",
-        "my.py": "import layers\ndef build():\n    from blocks import deep\n",
+        "my.py": "import layers\ndef build(input_shape, classes):\n    from blocks import deep\n",
         "layers.py": "",
         "blocks/deep.py": "",
         "notes.py": "",
@@ -58,7 +59,9 @@ def test_each_setting_that_decides_a_figure_changes_it():
 
 
 def test_defaults_written_out_and_checkpoints_do_not():
-    assert mark({}) == mark({}, "nodes=8", "algorithm=SPARQ", "algorithm.local_steps=5", "checkpoint.every=3")
+    assert mark({}, "algorithm=sparq") == mark(
+        {}, "nodes=8", "algorithm=SPARQ", "algorithm.local_steps=5", "checkpoint.every=3"
+    )
 
 
 def test_nor_do_keys_that_a_later_version_adds(monkeypatch):
@@ -81,10 +84,24 @@ def test_a_default_that_a_later_version_changes_is_noticed(monkeypatch):
 
 
 @pytest.mark.parametrize("file", ["my.py", "layers.py", "blocks/deep.py", "notes.py"])
-def test_it_covers_the_code_that_is_imported(project, file):
-    before = mark(project / "e.yaml")
+def test_a_runs_fingerprint_covers_the_code_that_is_imported(project, file):
+    def of_run(name):
+        folder = create_run(load_experiment(project / "e.yaml", ["nodes=2"]).experiment, project / name)
+        return folder.read_summary()["fingerprint"]
+
+    before = of_run("before")
     (project / file).write_text((project / file).read_text() + "\nwidth = 2\n")
-    assert (mark(project / "e.yaml") == before) == (file == "notes.py")
+    assert (of_run("after") == before) == (file == "notes.py")
+
+
+def test_an_interval_of_100_steps_counts_as_the_default_that_it_was():
+    assert (
+        mark({}, "algorithm=dpsgd")
+        == mark({}, "algorithm=dpsgd", "train.eval_every=100")
+        == "500eabdbaf5d3459"
+    )
+    by_epochs = ["algorithm=dpsgd", "algorithm.local_epochs=1"]
+    assert mark({}, *by_epochs) != mark({}, *by_epochs, "train.eval_every=100")
 
 
 def test_it_covers_the_samples_and_not_where_the_files_lie(project):

@@ -4,7 +4,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import zipfile
 
 from gossiplab.loading import load_experiment
 from gossiplab.runs import create_run, prepare
@@ -32,7 +31,6 @@ def free_address():
 
 def test_a_pod_that_cannot_reach_the_store_ends_and_names_it(make_keys, tmp_path):
     (keys := tmp_path / "own").mkdir()
-    zipfile.ZipFile(archive := tmp_path / "code.zip", "w").close()
     plan = Plan(
         experiment=load_experiment({}).experiment,
         name="run",
@@ -45,18 +43,20 @@ def test_a_pod_that_cannot_reach_the_store_ends_and_names_it(make_keys, tmp_path
     )
     (file := tmp_path / "plan.json").write_text(plan.model_dump_json())
     program = [sys.executable, "-m", "gossiplab_node.store.pod", "fetch", file, "0"]
-    ended = subprocess.run([*program, make_keys("all"), archive, "1"], capture_output=True, text=True)
+    ended = subprocess.run([*program, make_keys("all"), "1"], capture_output=True, text=True)
 
     assert ended.returncode == 1
     assert ended.stderr.endswith(f"refused\nPods must be able to look up and reach {plan.store}\n")
 
 
 def test_the_store_ends_with_what_a_shared_folder_would_hold(store, run, tmp_path):
-    experiment = load_experiment(CONFIG).experiment
+    (loss := tmp_path / "my.py").write_text("from torch.nn.functional import cross_entropy as loss")
+    experiment = load_experiment(CONFIG, [f"train.loss={loss}:loss"]).experiment
     folder = create_run(experiment, store.home / "run")
+    local = run(CONFIG, f"train.loss={loss}:loss")
+    loss.unlink()  # pods have only what the store gives them
     shutil.copytree(prepare(experiment), store.home / "data")
     (store.home / "ready").touch()
-    zipfile.ZipFile(archive := tmp_path / "code.zip", "w").close()
     shared = {"name": "run", "runtime": "kubernetes", "store": store.address, "patience": 120}
     addresses, pods = (free_address(), free_address()), []
     try:
@@ -66,14 +66,13 @@ def test_the_store_ends_with_what_a_shared_folder_would_hold(store, run, tmp_pat
             plan = Plan(experiment=experiment, addresses=addresses, **places, **shared)
             (file := disk / "plan.json").write_text(plan.model_dump_json())
             program = ["env", f"TMPDIR={disk}", sys.executable, "-m", "gossiplab_node.store.pod"]
-            subprocess.run([*program, "fetch", file, str(worker), store.keys, archive, "60"], check=True)
+            subprocess.run([*program, "fetch", file, str(worker), store.keys, "60"], check=True)
             pods.append(subprocess.Popen([*program, "run", file, str(worker)]))
         assert [pod.wait() for pod in pods] == [0, 0]
     finally:
         for pod in pods:
             pod.terminate()
 
-    local = run(CONFIG)
     assert folder.read_summary()["status"] == "finished"
     assert [folder.model(node).read_bytes() for node in range(3)] == local.model_files()
     assert len(list(folder.path.glob("pruning/gup-*/*.compact"))) == 3

@@ -20,6 +20,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from gossiplab_node.files import write_atomically
+from gossiplab_node.plugins import Sources, loading_from
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service import probe
 from gossiplab_node.service.conductor import Conductor
@@ -33,6 +34,7 @@ from gossiplab_node.store.courier import Courier
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.node_pb2 import Order, Reply
 from gossiplab_node.transport.switchboard import Switchboard, Threads
+from gossiplab_node.usercode import Code
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,7 @@ class Worker:
 
     def _compute(self) -> None:
         plan, index = self._plan, self._index
+        code = Code.open(RunFolder(plan.folder).code, plan.experiment, records=True)
         self._threads = Threads(*map(asyncio.SelectorEventLoop, (self._selector, _Selector())))
         addresses = [*plan.addresses]
         addresses[index] = plan.listen or addresses[index]
@@ -74,7 +77,8 @@ class Worker:
         self._host = Host(plan, index, self._links)
         for work in (self._beat, lambda: self._threads.network.run_until_complete(self._serve())):
             threading.Thread(target=self._guarded, args=[work], daemon=True).start()
-        self._threads.compute.run_forever()
+        with loading_from(code or Sources()):
+            self._threads.compute.run_forever()
 
     def _beat(self) -> None:
         beat_until_abandoned(self._plan, self._index, self._host, self._rest)

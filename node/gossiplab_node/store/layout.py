@@ -7,19 +7,19 @@ from gossiplab_node.runfolder import RunFolder
 DATA = "data"
 """The prepared data set."""
 FILES = "files"
-"""The user's own files and folders, each under a number."""
+"""The user's files and folders that plug-ins may open, each under a number."""
 RUN = "run"
 """The run folder."""
 READY = "ready"
 """Is written when all of the above are there."""
 
 _RUN = RunFolder(Path())
-LIVE, CHECKPOINTS, LEASE = map(str, (_RUN.live, _RUN.checkpoints, _RUN.lease))
+LIVE, CHECKPOINTS, LEASE, CODE = map(str, (_RUN.live, _RUN.checkpoints, _RUN.lease, _RUN.code))
 
 
 def is_result(name: str) -> bool:
-    """Whether workers write this file of a run folder, and it outlasts them."""
-    return name.startswith((f"{CHECKPOINTS}/", "logs/", "models/", "pruning/")) or (
+    """Whether workers write this file of a run folder, and it outlasts them. They may add to the code."""
+    return name.startswith((f"{CHECKPOINTS}/", f"{CODE}/", "logs/", "models/", "pruning/")) or (
         "/" not in name and (name == str(_RUN.summary) or name.endswith(".csv"))
     )
 

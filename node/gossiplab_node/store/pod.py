@@ -1,17 +1,15 @@
 """A worker's two containers: `python -m gossiplab_node.store.pod fetch|run PLAN_FILE INDEX`.
 
-`fetch SECRET ARCHIVE SECONDS` fills the pod's disk, or gives up after SECONDS without the store. `run` starts the
+`fetch SECRET SECONDS` fills the pod's disk, or gives up after SECONDS without the store. `run` starts the
 worker, and carries its heartbeat, log and lease from outside it, so that the log of a crash arrives too.
 """
 
-import json
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,18 +20,16 @@ from gossiplab_node.service.plan import Plan
 from gossiplab_node.store import tls
 from gossiplab_node.store.courier import open_store
 from gossiplab_node.store.folder import LocalFolder
-from gossiplab_node.store.layout import DATA, FILES, LEASE, LIVE, READY, RUN, is_result, node_of
+from gossiplab_node.store.layout import CODE, DATA, FILES, LEASE, LIVE, READY, RUN, is_result, node_of
 from gossiplab_node.store.mirror import Mirror
 from gossiplab_node.store.wire import UnreachableError, persist
 
 
-def fetch(plan: Plan, worker: int, secret: Path, archive: Path, seconds: float) -> None:
+def fetch(plan: Plan, worker: int, secret: Path, seconds: float) -> None:
     """The pod's key is copied, so that the container that runs the user's code sees no other."""
     assert plan.certificates
     for file in key_files(worker_name(worker)):
         shutil.copy(secret / file, plan.certificates)
-    with zipfile.ZipFile(archive) as code:
-        code.extractall(plan.folder.parent, [name for name in code.namelist() if name.startswith(FILES)])
 
     store = open_store(plan, worker, "")
     while not persist(lambda: list(store.read([READY])), seconds):
@@ -47,6 +43,8 @@ def _needs(plan: Plan, worker: int, name: str) -> bool:
     top, _, inside = name.partition("/")
     if top != RUN or not is_result(inside):
         return top in (DATA, FILES)
+    if inside.startswith(f"{CODE}/"):
+        return True
     if inside.startswith("logs/"):
         return inside == _log(worker)
     if (node := node_of(inside)) is None or inside.startswith("pruning/"):
@@ -98,12 +96,10 @@ def run(plan_file: Path, plan: Plan, worker: int) -> int:
 
 if __name__ == "__main__":
     plan_file, worker = Path(sys.argv[2]), int(sys.argv[3])
-    fields = json.loads(plan_file.read_bytes())
-    # An experiment is valid only beside its plug-ins, which have yet to be fetched. Here only its size matters.
-    plan = Plan.model_validate(fields | {"experiment": {"nodes": fields["experiment"]["nodes"]}})
+    plan = Plan.model_validate_json(plan_file.read_bytes())
     if sys.argv[1] == "run":
         sys.exit(run(plan_file, plan, worker))
     try:
-        fetch(plan, worker, Path(sys.argv[4]), Path(sys.argv[5]), float(sys.argv[6]))
+        fetch(plan, worker, Path(sys.argv[4]), float(sys.argv[5]))
     except UnreachableError as error:
         sys.exit(f"{error}\nPods must be able to look up and reach {plan.store}")

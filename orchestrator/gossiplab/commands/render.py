@@ -32,7 +32,7 @@ def render(
     """Write the files that run an experiment without gossiplab: a compose project, or manifests."""
     from gossiplab.loading import load_experiment
     from gossiplab.paths import destination
-    from gossiplab.runs import create_run, prepare, require_empty
+    from gossiplab.runs import create_run, length_notices, prepare, require_empty
     from gossiplab.runtimes.docker.render import render_project
     from gossiplab.runtimes.kubernetes.cluster import Cluster
     from gossiplab.runtimes.kubernetes.render import render_manifests
@@ -46,10 +46,10 @@ def render(
     loaded = load_experiment(config, overrides or ())
     experiment = loaded.experiment
     require_empty(out := destination(out))
-    for notice in loaded.notices:
+    data = prepare(experiment)
+    for notice in loaded.notices + length_notices(experiment, data):
         typer.echo(f"Note: {notice}", err=True)
 
-    data = prepare(experiment)
     folder = create_run(experiment, out / "run")
     job = Job(experiment, loaded.name, folder, data, min(experiment.nodes, workers or experiment.nodes))
     try:

@@ -1,14 +1,14 @@
 """Calls a user's `my_data.py:load`, as `python -m gossiplab.datasets.loader REFERENCE OUT`.
 
 It notes which files the function reads, since an edit to those changes the data too. That needs a process of
-its own: in a notebook, modules that are already imported would hide both their reads and their edits.
+its own: in a notebook, modules that are already imported would hide their reads. The user's modules are among
+the files that are read, since a plug-in's imports never come from cached bytecode.
 """
 
 import json
 import os
 import sys
 import sysconfig
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from gossiplab.datasets.own import Stamps, stamp
 from gossiplab.datasets.returned import name_arrays
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import load_plugin, split_plugin
+from gossiplab_node.tracing import describe_failure
 
 _NATIVE = {".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensors", ".sqlite", ".db"}
 """Native code opens these without Python's knowledge, so any beside the user's file counts as read."""
@@ -53,13 +54,8 @@ def _call(reference: str) -> tuple[Mapping[str, Any], Stamps]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(file)]
-        place = f" at line {lines[-1]}" if lines else ""
         hint = f" (it runs in {file.parent})" if isinstance(error, FileNotFoundError) else ""
-        raise InputError(f"{reference} failed{place}: {type(error).__name__}: {error}{hint}") from None
-    # A module that came from its cached bytecode was never opened.
-    sources = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
-    read.update(source for source in sources if isinstance(source, str) and source.startswith("/"))
+        raise InputError(describe_failure(reference, error) + hint) from None
     ours = (*_NOT_DATA, *(sys.modules[name].__path__[0] for name in ("gossiplab", "gossiplab_node")))
     skipped = tuple(f"{folder}/" for folder in ours)
     watched = [path for path in read if not path.startswith(skipped) and "__pycache__" not in path]

@@ -4,18 +4,22 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gossiplab.fingerprints import fingerprint
 from gossiplab.loading import load_experiment
 from gossiplab.pruned.study import revise_study
-from gossiplab.runs import locked, stored_experiment
+from gossiplab.runs import locked
+from gossiplab.stored import rewrite_config, stored_code, stored_experiment, with_overrides
 from gossiplab.sweeps.index import INDEX
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, read_percent
 from gossiplab_node.errors import InputError
+from gossiplab_node.plugins import Sources, loading_from
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.cells import CellBook
+from gossiplab_node.usercode import worker_plugins
 
 Notify = Callable[[str], object]
+
+_MAY_CHANGE = dict.fromkeys(("pruning", "checkpoint"))
 
 
 def read_cell(name: str) -> Cell:
@@ -46,20 +50,27 @@ def prune_file(
     if not path.is_file():
         hint = f"; for a run, name a file in {path / 'models'}" if RunFolder(path).summary.exists() else ""
         raise InputError(f"{path} is not a file{hint}")
-    beside = RunFolder(path.resolve().parent.parent).config
-    if config is None and not beside.is_file():
+    beside, code = RunFolder(path.resolve().parent.parent), Sources()
+    if config is None and not beside.config.is_file():
         raise InputError(f"{path} is in no run folder; name its model and data in a file, and give --config")
-    experiment = load_experiment(config or beside, overrides).experiment
+    if config is None and beside.summary.exists():
+        stored = stored_experiment(beside)
+        experiment = with_overrides(stored, overrides)
+        if worker_plugins(experiment) == worker_plugins(stored):
+            code = stored_code(beside, experiment)
+    else:
+        experiment = load_experiment(config or beside.config, overrides).experiment
     named = re.fullmatch(r"node-(\d+)", path.stem) if config is None else None
 
     from gossiplab.pruned.workshop import Workshop, check_target
 
     check_target(out := out or Path(f"{path.stem}-{cell.name}{'-int8' * int8}.compact"), int8, force)
-    workshop = Workshop(experiment, int(named[1]) if named else 0)
-    workshop.load_trained(path)
-    notify(f"{path}: {workshop.describe()}")
-    workshop.prune(cell)
-    notify(f"{out}: {workshop.write(out, int8)}")
+    with loading_from(code):
+        workshop = Workshop(experiment, int(named[1]) if named else 0)
+        workshop.load_trained(path)
+        notify(f"{path}: {workshop.describe()}")
+        workshop.prune(cell)
+        notify(f"{out}: {workshop.write(out, int8)}")
 
 
 def export_cell(
@@ -92,25 +103,27 @@ def export_cell(
 
     default = path / "exports" / f"node-{node}-{cell.name}{'-int8.compact' if int8 else '.onnx'}"
     check_target(out or default, int8, force or out is None)
-    workshop = Workshop(experiment, node)
-    if cell.recovery == "finetune":
-        workshop.load_compact(saved)
-    else:
-        workshop.load_trained(folder.model(node))
-        workshop.prune(cell)
-    notify(f"{out or default}: {cell.name}, {workshop.write(out or default, int8)}")
+    with loading_from(stored_code(folder, experiment)):
+        workshop = Workshop(experiment, node)
+        if cell.recovery == "finetune":
+            workshop.load_compact(saved)
+        else:
+            workshop.load_trained(folder.model(node))
+            workshop.prune(cell)
+        notify(f"{out or default}: {cell.name}, {workshop.write(out or default, int8)}")
 
 
 def add_cells(path: Path, overrides: Sequence[str]) -> None:
     """Leaves the run ready to be resumed."""
     folder = _run_folder(path)
     stored = stored_experiment(folder)
-    experiment = load_experiment(folder.config, overrides).experiment
-    if fingerprint(experiment) != fingerprint(stored):
+    experiment = with_overrides(stored, overrides)
+    if experiment.dump() | _MAY_CHANGE != stored.dump() | _MAY_CHANGE:
         raise InputError("only keys of `pruning` can change; any other needs a new run")
     if experiment.pruning is None:
         raise InputError(f"{path} has no `pruning` section; give one, such as pruning.percents=[40,80]")
     with locked(folder.path):
+        rewrite_config(folder, stored)
         revise_study(folder, experiment)
 
 
@@ -130,9 +143,7 @@ def _best_cell(folder: RunFolder, experiment: Experiment, limits: Sequence[str])
         raise InputError(f"{folder.path} has no cells to choose from; add some with `gossiplab study`")
     if not experiment.data.validation:
         raise InputError("a cell is chosen on validation data, and this run has no `data.validation`")
-    pruning = load_experiment(
-        folder.config, [f"pruning.budget.{limit}" for limit in limits]
-    ).experiment.pruning
+    pruning = with_overrides(experiment, [f"pruning.budget.{limit}" for limit in limits]).pruning
     assert pruning is not None
     means = by_cell(pd.read_csv(folder.table("pruning"))).groupby(level=0, sort=False).mean()
     if (name := best_cell(means, most := limits_of(pruning.budget))) is None:

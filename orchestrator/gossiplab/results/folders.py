@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
+from gossiplab.first_release import release_revisions
 from gossiplab.paths import Folder, expanded
 from gossiplab.run_state import NOT_STARTED, state_in
+from gossiplab.stored import read_plain_config
 from gossiplab.sweeps.index import INDEX, read_points
+from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.runfolder import RunFolder
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(eq=False)
@@ -41,6 +42,16 @@ class Run:
     def settings(self) -> dict[str, Any]:
         """The experiment by dotted key. A list is one value, as text, and an empty one is left out."""
         return flatten(self.config)
+
+    @cached_property
+    def revisions(self) -> dict[str, Any]:
+        if "revisions" in self.summary:
+            return dict(self.summary["revisions"])
+        with suppress(ValueError):
+            if self.config:
+                experiment = Experiment.model_validate(self.config)
+                return release_revisions(experiment, self.summary, self.summary.get("steps_per_epoch"))
+        return {}
 
     def read(self, table: str, **options: Any) -> pd.DataFrame | None:
         """One of the run's CSV files, if it has it."""
@@ -92,16 +103,7 @@ def _runs_in(path: Path) -> Iterator[Run]:
 
 def _read_run(path: Path) -> Run:
     folder = RunFolder(path)
-    summary = folder.read_summary()
-    try:
-        config = yaml.load(folder.config.read_bytes(), _Loader)
-    except FileNotFoundError:
-        raise InputError(f"{path} has no config.yaml") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{folder.config} is damaged: {error}") from None
-    if not isinstance(config, dict) or not config.keys() >= {"seed", "nodes", "topology", "algorithm"}:
-        raise InputError(f"{folder.config} is damaged: it holds no whole experiment")
-    return Run(path, summary, config)
+    return Run(path, folder.read_summary(), read_plain_config(folder))
 
 
 def _sweep_runs(path: Path) -> Iterator[Run]:

@@ -55,8 +55,9 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
     groups = []
     for alike in gather(runs, lambda run: frozenset(settings(run).items())).values():
-        for part, marks in _without_repeats(alike):
-            groups.append(Group(part, _without_seed(part[0].swept) | settings(part[0]) | marks))
+        for made_alike, origin in _by_origin(alike):
+            for part, marks in _without_repeats(made_alike):
+                groups.append(Group(part, _without_seed(part[0].swept) | settings(part[0]) | origin | marks))
     swept = {key for run in runs for key in run.swept}
     keys = dict.fromkeys(key for group in groups for key in group.settings)
     order = sorted(keys, key=lambda key: (key not in swept, not _is_name(key)))
@@ -116,6 +117,40 @@ def _point(run: Run) -> Hashable:
 
 def _without_seed(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key != "seed"}
+
+
+def _by_origin(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:
+    """Parts runs that differ in a revision, in one of the user's modules or in the user's samples.
+
+    A run need not list all of those: one that has not started has imported less, and an old one recorded none.
+    """
+    parts: list[tuple[list[Run], dict[tuple[str, str], Any]]] = []
+    for run in runs:
+        facts = {("revisions", part): revision for part, revision in run.revisions.items()}
+        facts |= {("code", module): digest for module, digest in run.summary.get("code", {}).items()}
+        if run.summary.get("origin", {}).get("data"):
+            facts["samples", ""] = run.summary["origin"]["data"].partition("-")[0]
+        for part, known in parts:
+            if all(known.get(key, value) == value for key, value in facts.items()):
+                part.append(run)
+                known.update(facts)
+                break
+        else:
+            parts.append(([run], facts))
+    values = gather((fact for _, known in parts for fact in known.items()), lambda fact: fact[0])
+    telling = [key for key, facts in values.items() if len(set(facts)) > 1]
+    return [
+        (part, _describe_origin({key: known[key] for key in telling if key in known}))
+        for part, known in parts
+    ]
+
+
+def _describe_origin(facts: dict[tuple[str, str], Any]) -> dict[str, str]:
+    """Such as `{"revisions": "sparq 2", "code": "3fa9c1"}`."""
+    words = defaultdict(list)
+    for (kind, name), value in facts.items():
+        words[kind].append(f"{name} {value}" if kind == "revisions" else value[:6])
+    return {kind: " ".join(parts) for kind, parts in words.items()}
 
 
 def _without_repeats(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:

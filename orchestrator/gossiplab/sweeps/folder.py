@@ -1,6 +1,6 @@
 """A sweep folder: sweep.json, results.csv, report.html, and a run folder for each point that it ever had.
 
-A run folder is found again by the fingerprint in its summary.json, never by its name. Nothing is deleted here.
+A run folder is found again by the settings, code and revisions that it records. Nothing is deleted here.
 """
 
 import itertools
@@ -9,26 +9,32 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from gossiplab.fingerprints import fingerprint, has_same_defaults
-from gossiplab.loading import Point, dump_experiment
+from gossiplab.fingerprints import fingerprint, has_same_defaults, with_code
+from gossiplab.first_release import fingerprinted_files, release_digest, release_revisions
+from gossiplab.loading import Point
+from gossiplab.mending import failed_in_metric, is_unchanged, trains_alike
 from gossiplab.pruned.study import revise_study
 from gossiplab.report import PAGE
-from gossiplab.run_state import state_of
+from gossiplab.revisions import present_revisions
+from gossiplab.run_state import NOT_STARTED, state_of
 from gossiplab.runs import create_run, locked
+from gossiplab.stored import data_of, read_config, read_plain_config, rewrite_config, steps_per_epoch
 from gossiplab.sweeps.index import FORMAT, INDEX, read_index, read_points
+from gossiplab.traces import present_code
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
+from gossiplab_node.plugins import split_plugin
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.cells import CellBook
+from gossiplab_node.usercode import Code, worker_plugins
 
 NAME_BYTES = 100
+DAMAGED = "damaged"
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Place:
     keys: Mapping[str, Any]
     experiment: Experiment
     folder: RunFolder
+    code: Code = field(compare=False)
 
     @property
     def state(self) -> str:
@@ -78,40 +85,59 @@ class SweepFolder:
     def held(self) -> Iterator[None]:
         """Makes the folder if need be, and keeps other commands out of it."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.index.exists():
+            self.path.chmod(0o700)
         with locked(self.path):
             yield
 
     def place(self, points: Sequence[Point]) -> list[Place]:
         """Gives each point the folder that already has its experiment, or else a free name. Writes nothing."""
-        experiments = [point.loaded.experiment for point in points]
-        marks = [fingerprint(experiment) for experiment in experiments]
-        found = self._find(experiments, marks)
+        wanted = [_Wanted(point.loaded.experiment) for point in points]
+        found = self._find(wanted)
         taken = {path.name.casefold() for path in self.path.glob("*")}
         for index, keys in enumerate(_telling_keys(points)):
             if index not in found:
-                stem = f"{folder_name(keys)}_{marks[index][:6]}"
-                names = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
-                taken.add(name := next(name for name in names if name not in taken))
-                found[index] = RunFolder(self.path / name)
-        return [Place(point.keys, experiments[index], found[index]) for index, point in enumerate(points)]
+                mark = with_code(wanted[index].settings, wanted[index].code.digests())
+                found[index] = self._free_folder(f"{folder_name(keys)}_{mark[:6]}", taken)
+        return [
+            Place(point.keys, wanted[index].experiment, found[index], wanted[index].code)
+            for index, point in enumerate(points)
+        ]
 
-    def _find(self, experiments: Sequence[Experiment], marks: Sequence[str]) -> dict[int, RunFolder]:
-        """The folders that hold these experiments. One with other pruning cells goes to a point that has none."""
+    def _free_folder(self, stem: str, taken: set[str]) -> RunFolder:
+        names = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
+        name = next(name for name in names if name not in taken)
+        taken.add(name)
+        return RunFolder(self.path / name)
+
+    def _find(self, wanted: Sequence["_Wanted"]) -> dict[int, RunFolder]:
+        """The folders that hold these runs. One with other pruning cells goes to a point that has none."""
         folders = [RunFolder(summary.parent) for summary in sorted(self.path.glob("*/summary.json"))]
-        known: dict[str, dict[RunFolder, Any]] = {mark: {} for mark in marks}
-        for folder in sorted(folders, key=lambda folder: state_of(folder) != "finished"):
-            if (mark := folder.read_summary().get("fingerprint")) in known:
-                known[mark][folder] = _read_config(folder)
+        summaries = {folder: summary_of(folder) for folder in folders}
+        by_mark: dict[str | None, list[RunFolder]] = defaultdict(list)
+        for folder, summary in summaries.items():
+            if summary["status"] != DAMAGED:
+                by_mark[summary.get("origin", {}).get("settings") or summary.get("fingerprint")].append(
+                    folder
+                )
+        has_release_runs = any("origin" not in summary for summary in summaries.values())
+        suitable = []
+        for run in wanted:
+            marks = {run.settings}
+            if has_release_runs:
+                marks.add(fingerprint(run.as_released(), None, release_digest))
+            alike = [folder for mark in sorted(marks) for folder in by_mark[mark]]
+            alike.sort(key=lambda folder: summaries[folder]["status"] != "finished")
+            suitable.append([folder for folder in alike if run.is_in(folder, summaries[folder])])
         found: dict[int, RunFolder] = {}
-        for any_study, (index, experiment) in itertools.product((False, True), enumerate(experiments)):
-            if index in found:
-                continue
-            for folder, stored in known[marks[index]].items():
-                suits = any_study or stored.get("pruning") == experiment.dump().get("pruning")
-                if suits and has_same_defaults(stored, experiment):
+        for any_study, (index, run) in itertools.product((False, True), enumerate(wanted)):
+            for folder in suitable[index]:
+                if index in found or folder in found.values():
+                    continue
+                if any_study or read_plain_config(folder).get("pruning") == run.experiment.dump().get(
+                    "pruning"
+                ):
                     found[index] = folder
-                    del known[marks[index]][folder]
-                    break
         return found
 
     def adopt(self, name: str, places: Sequence[Place]) -> None:
@@ -119,26 +145,88 @@ class SweepFolder:
         self.update(name=name)
         for place in places:
             if not place.folder.summary.exists():
-                create_run(place.experiment, place.folder.path)
+                create_run(place.experiment, place.folder.path, place.code)
                 continue
             with locked(place.folder.path):
                 revise_study(place.folder, place.experiment)
                 # The user's files may have moved. A finished run follows, to stay in one group with later seeds.
-                if place.folder.config.read_bytes() != (config := dump_experiment(place.experiment).encode()):
-                    write_atomically(place.folder.config, config, durable=True)
+                rewrite_config(place.folder, place.experiment)
+                if place.state == NOT_STARTED:
+                    place.code.write(place.folder.code)
         points = [{"folder": place.folder.path.name, "keys": place.keys} for place in places]
         if points != self.read()["points"]:
             for outdated in ("results.csv", PAGE):
                 (self.path / outdated).unlink(missing_ok=True)
             self.update(points=points)
 
+    def replace_damaged(self) -> None:
+        """Gives a new folder to each point whose summary.json is damaged, if its config.yaml can be read."""
+        points, taken = self.read()["points"], {path.name.casefold() for path in self.path.glob("*")}
+        for point in points:
+            folder = RunFolder(self.path / point["folder"])
+            if summary_of(folder)["status"] == DAMAGED:
+                with suppress(InputError):  # it is told with the runs that failed
+                    experiment = read_config(folder)
+                    place = self._free_folder(folder.path.name, taken)
+                    create_run(experiment, place.path, Code.open(folder.code, experiment))
+                    point["folder"] = place.path.name
+                    self.update(points=points)
 
-def _read_config(folder: RunFolder) -> dict[str, Any]:
-    """As plain data, since the files that it names may have moved."""
-    with suppress(yaml.YAMLError):
-        if isinstance(config := yaml.safe_load(folder.config.read_bytes()), dict):
-            return config
-    raise InputError(f"{folder.config} is damaged; move its folder away, and its point runs again")
+
+def summary_of(folder: RunFolder) -> dict[str, Any]:
+    """A run's summary. If that or its config.yaml cannot be read, it has only a `status` and an `error`."""
+    try:
+        summary = folder.read_summary()
+        read_plain_config(folder)
+    except InputError as error:
+        return {"status": DAMAGED, "error": str(error)}
+    return summary if "status" in summary else {"status": DAMAGED, "error": f"{folder.summary} has no status"}
+
+
+class _Wanted:
+    """The run that a point asks for."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self._data = experiment, data_of(experiment)
+        self.settings = fingerprint(experiment, None if experiment.data.is_built_in else self._data)
+        self.code = present_code(experiment, self._data)
+        self._revisions = present_revisions(experiment)
+
+    def is_in(self, folder: RunFolder, summary: Mapping[str, Any]) -> bool:
+        """Whether a folder with the fingerprint of these settings also has these defaults, revisions and code."""
+        if "origin" not in summary:
+            return self._is_in_release_folder(folder, summary)
+        if summary["revisions"] != self._revisions or not has_same_defaults(
+            read_plain_config(folder), self.experiment
+        ):
+            return False
+        try:
+            kept = Code.open(folder.code, self.experiment) or Code([], {})
+        except InputError:
+            return False
+        if failed_in_metric(summary) and trains_alike(kept, self.code, self.experiment):
+            return True
+        return is_unchanged(kept, self.code)
+
+    def as_released(self) -> Experiment:
+        """The experiment with its evaluations in steps, as version 0.1.0 always had them."""
+        train = self.experiment.train
+        if train.eval_every == "auto":
+            length = self.experiment.length(steps_per_epoch(self.experiment, self._data))
+            train = train.model_copy(update={"eval_every": length.eval_every})
+        return self.experiment.model_copy(update={"train": train})
+
+    def _is_in_release_folder(self, folder: RunFolder, summary: Mapping[str, Any]) -> bool:
+        """Its fingerprint vouches only for the modules beside a plug-in."""
+        plugins = [split_plugin(plugin)[0] for plugin in worker_plugins(self.experiment)]
+        vouched = {file for plugin in plugins for file in fingerprinted_files(plugin)}
+        imported = [self.code.modules[key] for key in self.code.imported]
+        revisions = release_revisions(self.experiment, summary, steps_per_epoch(self.experiment, self._data))
+        return (
+            revisions == self._revisions
+            and all(source.file in vouched or not source.text for source in imported)
+            and has_same_defaults(read_plain_config(folder), self.as_released())
+        )
 
 
 def _telling_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:

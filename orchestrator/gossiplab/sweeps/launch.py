@@ -12,9 +12,10 @@ from gossiplab.loading import Config, Overrides, Point, load_sweep
 from gossiplab.means import Means
 from gossiplab.paths import Folder, destination
 from gossiplab.report import PAGE
-from gossiplab.run_state import NOT_STARTED, state_of
-from gossiplab.runs import prepare, stored_experiment
-from gossiplab.sweeps.folder import Place, SweepFolder
+from gossiplab.run_state import NOT_STARTED, state_in
+from gossiplab.runs import length_notices, prepare
+from gossiplab.stored import stored_experiment
+from gossiplab.sweeps.folder import DAMAGED, Place, SweepFolder, summary_of
 from gossiplab.sweeps.packing import Machine, Packing, Queue
 from gossiplab.sweeps.schedule import Run, Schedule
 from gossiplab_node.config.experiment import Experiment
@@ -45,16 +46,17 @@ def start_sweep(
 
 def resume_sweep(path: Path, means: Means, display: Display) -> SweepFolder:
     """Goes on with the points that the folder has, whatever has become of the sweep's file."""
-    sweep, data, runs = SweepFolder(path.resolve()), _Data(), []
+    sweep, runs = SweepFolder(path.resolve()), []
     with sweep.held():
+        sweep.replace_damaged()
         if not (folders := [folder for _, folder in sweep.runs()]):
             raise InputError(f"{path} has no runs yet; give its `gossiplab sweep` command again")
         for folder in folders:
             if not folder.path.exists():
                 raise InputError(f"{folder.path} is gone; the `gossiplab sweep` command runs its point again")
-            if not _finished(folder):
+            if _state(folder) not in ("finished", DAMAGED):
                 experiment = stored_experiment(folder)
-                runs.append(Run(experiment, data.of(experiment), folder, display))
+                runs.append(Run(experiment, prepare(experiment), folder, display))
         _finish(sweep, runs, means, display)
     return sweep
 
@@ -78,13 +80,15 @@ def _checked(
     name = points[0].loaded.name
     sweep = SweepFolder(destination(out or Path("runs") / name).resolve())
     sweep.require_ours()
+    notices = []
     for point in points:
+        experiment = point.loaded.experiment
         try:
-            data.of(point.loaded.experiment)
+            notices += point.loaded.notices + length_notices(experiment, data.of(experiment))
         except InputError as error:
             keys = " ".join(f"{key}={value}" for key, value in point.keys.items())
             raise InputError(f"{error}\nIn the sweep's run with {keys}" if keys else str(error)) from None
-    for notice in dict.fromkeys(notice for point in points for notice in point.loaded.notices):
+    for notice in dict.fromkeys(notices):
         display.notify(f"Note: {notice}")
     return sweep, points, name
 
@@ -92,14 +96,14 @@ def _checked(
 def count_states(states: Iterable[str]) -> str:
     """Such as `24 runs: 12 finished, 2 interrupted, 10 not started`."""
     counts = Counter(states)
-    order = "finished", "failed", "interrupted", NOT_STARTED
+    order = "finished", "failed", "interrupted", DAMAGED, NOT_STARTED
     parts = (f"{counts[state]} {state}" for state in order if counts[state])
     return f"{counts.total()} run{'s' * (counts.total() != 1)}: {', '.join(parts)}"
 
 
 def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Display) -> None:
     folders = [folder for _, folder in sweep.runs()]
-    display.notify(count_states(map(state_of, folders)))
+    display.notify(count_states(map(_state, folders)))
     try:
         if runs:
             with (means := means.over(sweep.read())).lab(display.notify) as lab:
@@ -125,7 +129,7 @@ def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Disp
         _report_once(folder, display)
     if unfinished:
         raise RunError(
-            f"{len(unfinished)} of {len(folders)} runs failed, and the same command tries them again: "
+            f"{len(unfinished)} of {len(folders)} runs failed, and the same `sweep` command tries them again: "
             f"{', '.join(unfinished[:5])}{', ...' * (len(unfinished) > 5)}\nResults: {sweep.path}"
         )
 
@@ -144,8 +148,12 @@ def _carry_out(sweep: SweepFolder, schedule: Schedule, display: Display) -> None
         clerk.shutdown(cancel_futures=True)
 
 
+def _state(folder: RunFolder) -> str:
+    return state_in(summary_of(folder))
+
+
 def _finished(folder: RunFolder) -> bool:
-    return state_of(folder) == "finished"
+    return _state(folder) == "finished"
 
 
 def _report_once(folder: RunFolder, display: Display) -> None:

@@ -10,16 +10,13 @@ from datetime import timedelta
 from pathlib import Path
 
 from gossiplab.display import Display
-from gossiplab.fingerprints import fingerprint
 from gossiplab.lab import Lab
 from gossiplab.supervisor import Progress
 from gossiplab.sweeps.packing import Memory, Packing, Queue, Share, measures_time
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.errors import RunError
 from gossiplab_node.runfolder import RunFolder
 
 POLL_SECONDS = 0.1
-EDITED = "a model or data file was edited while the sweep ran"
 
 
 @dataclass
@@ -85,9 +82,6 @@ class Schedule:
             self._running[threads.submit(self._run, self._waiting.popleft(), share)] = run, share
 
     def _run(self, run: Run, share: Share) -> None:
-        if fingerprint(run.experiment) != run.folder.read_summary()["fingerprint"]:
-            run.folder.update_summary(status="failed", error=EDITED)
-            raise RunError(EDITED)
         self._lab.run(run.experiment, run.data, run.folder, share.workers, run, self._cancel)
 
     def _conclude(self, run: Run, error: BaseException | None) -> bool:

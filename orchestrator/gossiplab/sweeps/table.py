@@ -4,7 +4,7 @@ import pandas as pd
 
 from gossiplab.report.tables import to_csv
 from gossiplab.run_state import state_in
-from gossiplab.sweeps.folder import SweepFolder
+from gossiplab.sweeps.folder import SweepFolder, summary_of
 from gossiplab_node.files import write_atomically
 
 
@@ -13,9 +13,9 @@ def write_table(sweep: SweepFolder) -> None:
     swept = dict.fromkeys(key for keys, _ in runs for key in keys)
     rows = []
     for keys, folder in runs:
-        summary = folder.read_summary()
+        summary = summary_of(folder)
         figures = {key: value for key, value in summary.items() if not isinstance(value, dict | list)}
-        del figures["format"]
+        figures.pop("format", None)
         rows.append(swept | {"folder": folder.path.name} | figures | {"status": state_in(summary)} | keys)
     # As objects, whole numbers stay whole in a column that has gaps.
     write_atomically(sweep.path / "results.csv", to_csv(pd.DataFrame(rows, dtype=object)))

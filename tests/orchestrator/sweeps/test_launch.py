@@ -138,15 +138,16 @@ def test_an_interrupted_sweep_tells_what_has_not_started_and_keeps_no_stale_repo
     assert "Not finished" not in page.read_text()
 
 
-def test_a_run_is_not_filed_under_code_that_was_edited_meanwhile(tmp_path, model, monkeypatch):
+def test_an_edit_while_the_sweep_goes_reaches_none_of_its_runs(tmp_path, model, monkeypatch):
     def run_and_edit(*arguments, run=Lab.run):
         run(*arguments)
         (tmp_path / "sizes.py").write_text("WIDTH = 16")
 
     monkeypatch.setattr(Lab, "run", run_and_edit)
-    with pytest.raises(gossiplab.RunError, match="1 of 2 runs failed"):
-        gossiplab.sweep(TINY, {"model": model, "seed": [0, 1]}, runtime="local", jobs=1, out=tmp_path / "out")
-    assert "edited while the sweep ran" in pd.read_csv(tmp_path / "out" / "results.csv").error[1]
+    runs = gossiplab.sweep(
+        TINY, {"model": model, "seed": [0, 1]}, runtime="local", jobs=1, out=tmp_path / "out"
+    ).runs
+    assert list(runs.parameters) == [64 * 4 + 4 + 4 * 10 + 10] * 2
 
 
 def test_timed_runs_go_first_and_alone_and_one_out_of_memory_gets_a_turn_alone(tmp_path, monkeypatch):

@@ -62,7 +62,7 @@ def write_project(job: Job, host: Host, stage: Path) -> Path:
     host.lend(keys)
 
     volumes = [_mount(job.folder.path, _RUN.path, read_only=False)]
-    inputs = {plan.data: job.data} | {path: path for path in user_files(job.experiment)}
+    inputs = {plan.data: job.data} | {path: path for path in user_files(job)}
     for number, (target, source) in enumerate(inputs.items()):
         volumes.append(_mount(host.readable(source, private / "inputs" / str(number)), target))
 

@@ -1,4 +1,4 @@
-"""What travels to a run's pods: code in a ConfigMap, and all else through the store."""
+"""What travels to a run's pods: gossiplab's code in a ConfigMap, and all else through the store."""
 
 import io
 import zipfile
@@ -11,34 +11,26 @@ from gossiplab.runtimes.user_files import user_files
 from gossiplab_node.store.folder import LocalFolder
 from gossiplab_node.store.layout import DATA, FILES, RUN, is_result
 
-CODE_BYTES = 500_000
-"""A ConfigMap holds 1 MiB. If the user has more code than this, it goes through the store."""
-
 
 class Inputs:
     def __init__(self, job: Job) -> None:
-        self.mounts = {f"{FILES}/{n}": path for n, path in enumerate(user_files(job.experiment))}
+        self.mounts = {f"{FILES}/{n}": path for n, path in enumerate(user_files(job))}
         """Pods see each of the user's files and folders at its own path."""
         own = dict(file for name, path in self.mounts.items() for file in _files(name, path))
-        self._code = {name: path for name, path in own.items() if path.suffix == ".py"}
-        if sum(path.stat().st_size for path in self._code.values()) > CODE_BYTES:
-            self._code = {}
         results = filter(is_result, LocalFolder(job.folder.path).list())
         self.uploads = {
             **dict(_files(DATA, job.data)),
-            **{name: path for name, path in own.items() if name not in self._code},
+            **own,
             **{f"{RUN}/{name}": job.folder.path / name for name in results},
         }
         """By their names in the store."""
 
     def archive(self) -> bytes:
-        """It holds gossiplab's own code too, so that pods run this very version whatever the image's age."""
+        """It holds gossiplab's own code, so that pods run this very version whatever the image's age."""
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, code in node_package():
                 archive.writestr(name, code)
-            for name, path in self._code.items():
-                archive.writestr(name, path.read_bytes())
         return content.getvalue()
 
 

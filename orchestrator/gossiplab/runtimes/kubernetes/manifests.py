@@ -121,9 +121,7 @@ class Manifests:
 
         resources, keys = self._resources(), _mount("keys", _KEYS)
         secret = _mount("secret", _SECRET)
-        fetch = self._container(
-            "fetch", command("fetch", _SECRET, _CONFIG / "code.zip", store_seconds), [keys, secret], resources
-        )
+        fetch = self._container("fetch", command("fetch", _SECRET, store_seconds), [keys, secret], resources)
         own = [_mount("home", path, subPath=name, readOnly=True) for name, path in self.inputs.mounts.items()]
         worker: Object = self._container("worker", command("run"), [keys, *own], resources) | {
             "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],

@@ -8,7 +8,6 @@ import pytest
 from gossiplab.loading import load_experiment
 from gossiplab.runs import create_run, prepare
 from gossiplab.runtimes.kubernetes.cluster import Cluster
-from gossiplab.runtimes.kubernetes.inputs import CODE_BYTES
 from gossiplab.runtimes.kubernetes.manifests import MOST_PODS, Manifests
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.errors import InputError
@@ -67,9 +66,8 @@ def test_limits_that_pods_cannot_keep_are_refused(make):
         make({"topology": {"kind": "ring", "resources": [{"node": 0, "cpus": 0.5}]}}).objects(None)
 
 
-@pytest.mark.parametrize(("padding", "travels_as_code"), [(0, True), (CODE_BYTES, False)])
-def test_each_of_the_users_files_travels_one_way(make, tmp_path, monkeypatch, padding, travels_as_code):
-    (tmp_path / "my.py").write_text("def loss(outputs, labels): ...\n" + "#" * padding)
+def test_the_copy_of_the_code_and_the_users_files_go_through_the_store(make, tmp_path, monkeypatch):
+    (tmp_path / "my.py").write_text("def loss(outputs, labels): ...")
     (tmp_path / "weights").write_bytes(b"1")
     monkeypatch.setenv("GOSSIPLAB_MOUNT", str(tmp_path / "weights"))
     manifests = make({"train": {"loss": f"{tmp_path}/my.py:loss"}})
@@ -77,7 +75,7 @@ def test_each_of_the_users_files_travels_one_way(make, tmp_path, monkeypatch, pa
     archived = zipfile.ZipFile(io.BytesIO(base64.b64decode(config["binaryData"]["code.zip"]))).namelist()
 
     assert manifests.inputs.mounts == {"files/0": tmp_path / "my.py", "files/1": tmp_path / "weights"}
-    assert ("files/0" in archived, "files/0" not in manifests.inputs.uploads) == (travels_as_code,) * 2
+    assert {"run/code/index.json", "run/code/0/my.py"} <= manifests.inputs.uploads.keys()
     assert {"files/1", "data/x_train.npy", "run/summary.json"} <= manifests.inputs.uploads.keys()
     assert "gossiplab_node/algorithms/sparq.py" in archived
 
