@@ -7,7 +7,7 @@ from gossiplab_node.config.pruning import RECOVERIES, STRATEGIES, Cell
 from gossiplab_node.errors import RunError
 from gossiplab_node.pruning import load_model
 from gossiplab_node.pruning.finetuning import Alone
-from gossiplab_node.pruning.masks import prunable_weights
+from gossiplab_node.pruning.weights import weight_matrices
 from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.learner import Learner
 
@@ -17,7 +17,7 @@ def make(bench, model, name):
 
 
 def nonzero(model):
-    return sum(int(weight.count_nonzero()) for weight in prunable_weights(model))
+    return sum(int(weight.values().count_nonzero()) for weight in weight_matrices(model))
 
 
 @pytest.mark.parametrize("name", ["lenet5", "tinyyolov2", "mobilenetv2", "resnet18", "resnet50", "vgg16"])
@@ -80,7 +80,8 @@ def test_finetuning_recovers_accuracy_at_the_same_size(trained, cell, finetune):
 def test_held_out_data_steers_no_recovery(trained, cell, monkeypatch):
     bench, model = trained[0](calibration=64, finetune={"steps": 2, "distill": 0.5}), trained[1]
     wanted = bench.pack(make(bench, model, cell))
-    monkeypatch.setattr(bench.task.dataset, "evaluation", None)
+    blank = torch.zeros(2, 1, 8, 8), torch.zeros(2, dtype=torch.int64)
+    monkeypatch.setattr(bench.task.dataset, "evaluation", lambda *_: iter([blank]))
     monkeypatch.setattr(bench, "_batch", torch.zeros_like(bench._batch))
     assert bench.pack(make(bench, model, cell)) == wanted
 
@@ -92,7 +93,7 @@ def test_a_cells_figures_do_not_depend_on_the_cells_before_it(make_bench):
     assert all(
         map(torch.equal, model.parameters(), pruners[1].model.parameters())
     )  # rounding removes nothing
-    sizes = [bench.measure(pruner, model)["file_bytes"] for pruner in pruners]
+    sizes = [bench.measure(pruner)["file_bytes"] for pruner in pruners]
     assert sizes == [len(bench.pack(pruner)) for pruner in pruners]
 
 

@@ -6,7 +6,6 @@ from torch import nn
 
 from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
-from gossiplab_node.errors import InputError
 from gossiplab_node.models import build_model
 from gossiplab_node.pruning.channels import planned_widths
 from gossiplab_node.pruning.pruner import Pruner
@@ -54,20 +53,6 @@ def test_stages_end_at_the_same_widths_and_frozen_layers_stay_so():
     assert [p.requires_grad for p in staged.model.parameters()] == [
         p.requires_grad for p in model.parameters()
     ]
-
-
-def test_a_forward_that_fixes_a_width_is_explained():
-    class Fixed(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.conv, self.head = nn.Conv2d(3, 16, 16), nn.Linear(16, 10)
-
-        def forward(self, x):
-            return self.head(self.conv(x).view(-1, 16))
-
-    pruner = slimmer(Fixed())
-    with pytest.raises(InputError, match="must not fix a layer's width"):
-        pruner.apply(pruner.select(0.5))
 
 
 def test_a_lone_classifier_has_nothing_to_remove():

@@ -17,3 +17,17 @@ def test_peak_memory_counts_what_is_alive_at_once():
     model = nn.Sequential(*layers[:2], nn.ReLU(inplace=True), nn.Flatten(), *layers[2:])
     weights = 1000 + 100_000 + 10_000 + 5000
     assert peak_memory(model, torch.zeros(2, 10)) == 4 * (weights + 2 * 10 + 2 * (100 + 1000))
+
+
+def test_multiply_accumulates_of_attention_with_a_learned_query():
+    class Pooling(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.query = nn.Parameter(torch.zeros(1, 1, 16))
+            self.attention = nn.MultiheadAttention(16, 2, batch_first=True)
+
+        def forward(self, x):
+            return self.attention(self.query.expand(len(x), -1, -1), x, x)[0]
+
+    projections, products = (1 + 5 + 5 + 1) * 16 * 16, 2 * 5 * 16
+    assert multiply_accumulates(Pooling(), torch.zeros(3, 5, 16)) == projections + products

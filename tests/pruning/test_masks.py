@@ -9,10 +9,15 @@ from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.models import build_model
-from gossiplab_node.pruning.masks import prunable_weights, without_smallest
+from gossiplab_node.pruning.masks import without_smallest
 from gossiplab_node.pruning.pruner import Pruner
+from gossiplab_node.pruning.weights import weight_matrices
 
 EXAMPLE = torch.zeros(1, 3, 8, 8)
+
+
+def matrices(model):
+    return [weight.values() for weight in weight_matrices(model)]
 
 
 def pruned(model, strategy, share, seed=0, **config):
@@ -49,7 +54,7 @@ def test_ties_leave_the_count_exact():
 
 def test_random_pruning_is_exact_nested_and_seeded(model):
     def zeros(share, seed):
-        return torch.cat([w.view(-1) == 0 for w in prunable_weights(pruned(model, "random", share, seed))])
+        return torch.cat([w.view(-1) == 0 for w in matrices(pruned(model, "random", share, seed))])
 
     few, many = zeros(0.2, seed=0), zeros(0.6, seed=0)
     assert many.sum() == round(0.6 * len(many)) and many[few].all()
@@ -57,7 +62,7 @@ def test_random_pruning_is_exact_nested_and_seeded(model):
 
 
 def test_pruned_weights_are_positive_zeros(model):
-    assert not any(w[w == 0].signbit().any() for w in prunable_weights(pruned(model, "gup", 0.5)))
+    assert not any(w[w == 0].signbit().any() for w in matrices(pruned(model, "gup", 0.5)))
 
 
 def test_the_classifier_is_the_layer_that_runs_last():
@@ -74,5 +79,5 @@ def test_the_classifier_is_the_layer_that_runs_last():
 
 
 def test_a_model_without_such_layers_is_refused():
-    with pytest.raises(InputError, match="no convolution or linear layer"):
+    with pytest.raises(InputError, match="no weight matrix"):
         pruned(nn.BatchNorm2d(3), "gup", 0.5)

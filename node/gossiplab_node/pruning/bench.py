@@ -1,20 +1,24 @@
-"""Makes the model of a cell from a trained one, and measures it. Studies and commands all go through here."""
+"""Makes the model of a cell from a trained one, and measures it. Studies and commands all go through here.
 
-import copy
+A model is never copied as an object, since its hooks and closures would go on serving the original. Each is built
+anew and given a state dict, as `load_model` does it.
+"""
+
 import hashlib
+from collections.abc import Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
 from gossiplab_node.config.pruning import Cell, PruningConfig
 from gossiplab_node.data.prepared import Description
-from gossiplab_node.plugins import is_plugin
-from gossiplab_node.pruning import costs, latency
+from gossiplab_node.pruning import channels, costs, latency
 from gossiplab_node.pruning.compact import Blueprint, pack_model, unpack_model
 from gossiplab_node.pruning.finetuning import Federation, finetune
-from gossiplab_node.pruning.masks import prunable_weights
 from gossiplab_node.pruning.pruner import Pruner
 from gossiplab_node.pruning.recalibration import recalibrate
+from gossiplab_node.pruning.survey import survey
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.task import Task
@@ -23,67 +27,94 @@ from gossiplab_node.training.tensorfile import octets
 
 class Bench:
     def __init__(self, task: Task, data: Description, config: PruningConfig) -> None:
-        self.task, self._data, self._config = task, data, config
+        self.task, self.config = task, config
+        self.unpruned = Blueprint.of(task.experiment, data)
         inputs, _ = next(task.dataset.evaluation("test", latency.BATCH))
-        self._batch = self._laid_out(inputs[torch.arange(latency.BATCH) % len(inputs)])
+        self._batch = self._laid_out(task.model_input(inputs[torch.arange(latency.BATCH) % len(inputs)]))
         self._measured: dict[bytes, dict[str, float]] = {}
 
-    def pruner(self, trained: nn.Module, strategy: str, node: int) -> Pruner:
-        seed = derive_seed(self.task.experiment.seed, "random pruning", node)
-        return Pruner(copy.deepcopy(trained), self._batch[:1], strategy, self._config, seed)
+    def build(self, state: Mapping[str, Tensor], blueprint: Blueprint) -> nn.Module:
+        """A new model of the blueprint's widths, which shares nothing with the one whose state it gets."""
+        model = self._new_model()
+        channels.narrow(model, self._batch[:1], blueprint.widths, blueprint.auxiliary)
+        model.load_state_dict(state)
+        return model
 
-    async def make(self, trained: nn.Module, cell: Cell, node: int, federation: Federation) -> Pruner:
-        """Holds the cell's model, which is a copy. Only `finetune` involves the federation."""
-        pruner, share = self.pruner(trained, cell.strategy, node), cell.percent / 100
+    @cached_property
+    def layout(self) -> channels.Layout:
+        """What `slim` can remove. The zoo's models can lose channels from every group."""
+        if self.task.has_own_model:
+            return survey(self._new_model, self._batch[:4])
+        return channels.find_layout(self._new_model(), self._batch[:1])
+
+    async def make(
+        self, trained: nn.Module, cell: Cell, node: int, federation: Federation, brief: bool = False
+    ) -> Pruner:
+        """Holds the cell's model, which is a new one. With `brief`, a recovery takes only its first step."""
+        seed, share = derive_seed(self.task.experiment.seed, "random pruning", node), cell.percent / 100
+        model = self.build(trained.state_dict(), self.unpruned)
+        layout = self.layout if cell.strategy == "slim" else None
+        pruner = Pruner(model, self._batch[:1], cell.strategy, self.config, seed, layout)
         if cell.recovery == "finetune":
-            await finetune(pruner, share, trained, self._config.finetune, self.task, node, federation)
+            config = self.config.finetune
+            if brief:
+                config = config.model_copy(update={"steps": 1, "epochs": None, "stages": 1})
+            teacher = self.build(trained.state_dict(), self.unpruned) if config.distill else trained
+            await finetune(pruner, share, teacher, config, self.task, node, federation)
             return pruner
         if share:
             pruner.apply(pruner.select(share))
         if cell.recovery == "recalibrate":
-            recalibrate(pruner.model, self.task, node, self._config.calibration)
+            recalibrate(model, self.task, node, 1 if brief else self.config.calibration)
         return pruner
 
-    def pack(self, pruner: Pruner, int8: bool = False) -> bytes:
-        return pack_model(
-            pruner.model, Blueprint.of(self.task.experiment.model, self._data, pruner.widths), int8
-        )
+    def blueprint(self, pruner: Pruner) -> Blueprint:
+        shape = {"widths": tuple(pruner.widths), "auxiliary": pruner.layout.auxiliary}
+        return self.unpruned.model_copy(update=shape)
 
-    def measure(self, pruner: Pruner, trained: nn.Module) -> dict[str, float]:
+    def pack(self, pruner: Pruner, int8: bool = False) -> bytes:
+        return pack_model(pruner.model, self.blueprint(pruner), int8)
+
+    def measure(self, pruner: Pruner) -> dict[str, float]:
         """All but the times. After an exact average the nodes hold one model, which is measured once."""
         digest = hashlib.sha256(repr(pruner.widths).encode())  # which the file names
         for tensor in pruner.model.state_dict().values():
             digest.update(octets(tensor).data)
-        if (key := digest.digest()) not in self._measured:
-            self._measured[key] = self._measure(pruner, trained)
+        key = digest.digest()
+        if key not in self._measured:
+            self._measured[key] = self._measure(pruner)
         return self._measured[key]
 
-    def _measure(self, pruner: Pruner, trained: nn.Module) -> dict[str, float]:
-        model, sample = pruner.model, self._batch[:1]
-        figures = evaluate(model, self.task)
-        model.eval()
-        left = sum(int(weight.count_nonzero()) for weight in prunable_weights(model))
-        figures |= {
+    def costs(self, model: nn.Module) -> dict[str, float]:
+        """The figures that depend on the model's shape alone."""
+        return {
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
-            "nonzero": sum(int(parameter.count_nonzero()) for parameter in model.parameters()),
-            "sparsity": 1 - left / sum(weight.numel() for weight in prunable_weights(trained)),
-            "macs": costs.multiply_accumulates(model, sample),
-            "memory_bytes": costs.peak_memory(model, sample),
+            "macs": costs.multiply_accumulates(model, self._batch[:1]),
+            "memory_bytes": costs.peak_memory(model, self._batch[:1]),
             "batch_memory_bytes": costs.peak_memory(model, self._batch),
             "dense_bytes": sum(tensor.nbytes for tensor in model.state_dict().values()),
+        }
+
+    def _measure(self, pruner: Pruner) -> dict[str, float]:
+        """It measures a new model with the cell's state, since that is all that a file holds."""
+        model = self.build(pruner.model.state_dict(), self.blueprint(pruner))
+        figures = evaluate(model, self.task) | self.costs(model)
+        figures |= {
+            "nonzero": sum(int(parameter.count_nonzero()) for parameter in model.parameters()),
+            "sparsity": pruner.share_gone(model),
             "file_bytes": len(self.pack(pruner)),
         }
-        if self._config.int8:
-            content, rounded = self.pack(pruner, int8=True), copy.deepcopy(model)
-            rounded.load_state_dict(unpack_model(content)[1])
+        if self.config.int8:
+            content = self.pack(pruner, int8=True)
+            blueprint, state = unpack_model(content)
             figures["int8_file_bytes"] = len(content)
-            scores = evaluate(rounded, self.task)
+            scores = evaluate(self.build(state, blueprint), self.task)
             figures |= {f"int8_{key}": scores[key] for key in ("accuracy", "val_accuracy") if key in scores}
         return figures
 
-    def for_timing(self, model: nn.Module) -> nn.Module:
-        """A copy in the faster layout, which a user's own `forward` may not be able to take."""
-        model = copy.deepcopy(model).eval()
+    def for_timing(self, model: nn.Module, blueprint: Blueprint) -> nn.Module:
+        """A new model like this one, in the faster layout unless a user's own `forward` would have to take that."""
+        model = self.build(model.state_dict(), blueprint).eval()
         for parameter in model.parameters():
             parameter.data = self._laid_out(parameter.data)
         return model
@@ -96,7 +127,10 @@ class Bench:
             figures |= {f"{prefix}latency_ms": round(milliseconds, 6), f"{prefix}speedup": round(speedup, 4)}
         return figures
 
+    def _new_model(self) -> nn.Module:
+        return self.task.initial_model().float()
+
     def _laid_out(self, tensor: Tensor) -> Tensor:
-        if tensor.dim() != 4 or is_plugin(self.task.experiment.model.name):
+        if tensor.dim() != 4 or self.task.has_own_model:
             return tensor
         return tensor.contiguous(memory_format=torch.channels_last)

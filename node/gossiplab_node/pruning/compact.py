@@ -9,7 +9,7 @@ must then bring the function that builds it.
 import math
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -18,12 +18,17 @@ from pydantic import BaseModel, Field, ValidationError
 from torch import Tensor, nn
 
 from gossiplab_node.compression.streams import Reader, pack_count
+from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.model import MODELS, ModelConfig
-from gossiplab_node.data.prepared import Description
+from gossiplab_node.data.prepared import Description, InputType
 from gossiplab_node.errors import InputError, PeerError
+from gossiplab_node.generators import seeded
 from gossiplab_node.models import build_model
-from gossiplab_node.pruning import channels, storage
-from gossiplab_node.pruning.masks import prunable_weights
+from gossiplab_node.plugins import is_plugin
+from gossiplab_node.pruning import channels, storage, tracing
+from gossiplab_node.pruning.memory import is_out_of_memory
+from gossiplab_node.pruning.weights import weight_matrices
+from gossiplab_node.seeds import derive_seed
 from gossiplab_node.training.strides import dropping_idle_strides
 
 MAGIC = b"gossiplab model\n"
@@ -62,11 +67,24 @@ class Blueprint(BaseModel, frozen=True):
     std: tuple[float, ...] = ()
     widths: tuple[Size, ...] = ()
     """Of the groups of channels, if `slim` has removed any."""
+    auxiliary: bool = False
+    """Whether those groups take in layers that run only in training."""
+    input_type: InputType = "float32"
+    class_names: tuple[str, ...] = ()
+    """Empty if the data gave only the classes' numbers."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """Under which the user's function built the model. It may draw tensors that no state dict holds."""
 
     @classmethod
-    def of(cls, config: ModelConfig, data: Description, widths: Sequence[int] = ()) -> Self:
-        facts = {key: getattr(data, key) for key in ("input_shape", "classes", "mean", "std")}
-        return cls(model=Path(config.name).name, options=config.options, widths=tuple(widths), **facts)
+    def of(cls, experiment: Experiment, data: Description) -> Self:
+        keys = ("input_shape", "classes", "mean", "std", "input_type", "class_names")
+        config = experiment.model
+        return cls(
+            model=Path(config.name).name,
+            options=config.options,
+            seed=derive_seed(experiment.seed, "model") if is_plugin(config.name) else None,
+            **{key: getattr(data, key) for key in keys},
+        )
 
 
 class Stored(BaseModel, frozen=True):
@@ -85,8 +103,8 @@ class Header(_Versioned, frozen=True):
 
 
 def pack_model(model: nn.Module, blueprint: Blueprint, int8: bool = False) -> bytes:
-    """Lossless, unless `int8` is asked for: that rounds the weights of convolutions and linear layers."""
-    rounded = {id(weight) for weight in prunable_weights(model) if int8}
+    """Lossless, unless `int8` is asked for: that rounds the weight matrices."""
+    rounded = {id(weight.stored) for weight in weight_matrices(model) if int8 and weight.can_be_masked}
     stored, parts = {}, []
     for name, tensor in model.state_dict(keep_vars=True).items():
         type = str(tensor.dtype).removeprefix("torch.")
@@ -166,18 +184,23 @@ def assemble(
         raise InputError(f"holds a model of your own, {blueprint.model}; give load_model that function too")
     # A sample is traced, through layers that are some hundred times as wide.
     _check_size(256 * math.prod(blueprint.input_shape), most_values)
-    example = torch.zeros(1, *blueprint.input_shape)
+    example = torch.zeros(1, *blueprint.input_shape, dtype=getattr(torch, blueprint.input_type))
     try:
-        with torch.random.fork_rng(devices=[]):  # the caller's random stream is left as it was
+        with seeded(blueprint.seed or 0):
             if build:
                 model = build(blueprint.input_shape, blueprint.classes, **blueprint.options).float()
             else:
                 model = _from_zoo(blueprint, most_values)
-        channels.narrow(model, example, blueprint.widths)
+            if any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+                tracing.forward(model, example, training=False)
+        channels.narrow(model, example, blueprint.widths, blueprint.auxiliary)
         model.load_state_dict(state)
         with torch.no_grad(), dropping_idle_strides(model):  # as in training, for the same bits
             model.eval()(example)
+        model.load_state_dict(state)  # a user's `forward` may have changed it
     except (RuntimeError, ValueError, TypeError, OverflowError) as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(f"does not fit the model {blueprint.model}: {error}") from None
     return model
 

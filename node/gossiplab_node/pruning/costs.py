@@ -1,20 +1,58 @@
 """What a model costs to run, in counts that are the same on every machine."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
+from torch.utils.flop_counter import FlopCounterMode
 
-from gossiplab_node.pruning.masks import layer_calls
+from gossiplab_node.training.modes import evaluating
 
 
 def multiply_accumulates(model: nn.Module, inputs: Tensor) -> int:
-    """Of the convolutions and linear layers, for each sample. Dense kernels multiply a zero like any weight."""
-    calls = layer_calls(model, inputs)
-    return sum(outputs * layer.weight[0].numel() for layer, outputs in calls) // len(inputs)
+    """Of all matrix products and convolutions, for each sample. Dense kernels multiply a zero like any weight."""
+    with (
+        torch.no_grad(),
+        evaluating(model),
+        _frozen(model),
+        _unfused(),
+        FlopCounterMode(display=False) as counter,
+    ):
+        model(inputs.clone())
+    return int(counter.get_total_flops()) // (2 * len(inputs))
+
+
+@contextmanager
+def _frozen(model: nn.Module) -> Iterator[None]:
+    """Under `no_grad` the counter fails on a layer whose input is a view of a trainable parameter."""
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    for parameter in trainable:
+        parameter.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in trainable:
+            parameter.requires_grad_(True)
+
+
+@contextmanager
+def _unfused() -> Iterator[None]:
+    """Turns off the fused kernels of attention and recurrent layers, whose products the counter does not see."""
+    backends: Any = torch.backends
+    before = backends.mha.get_fastpath_enabled(), backends.mkldnn.enabled, backends.cudnn.enabled
+    backends.mha.set_fastpath_enabled(False)
+    backends.mkldnn.enabled = backends.cudnn.enabled = False
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        fastpath, backends.mkldnn.enabled, backends.cudnn.enabled = before
+        backends.mha.set_fastpath_enabled(fastpath)
 
 
 def peak_memory(model: nn.Module, inputs: Tensor) -> int:
@@ -22,9 +60,10 @@ def peak_memory(model: nn.Module, inputs: Tensor) -> int:
 
     A kernel's own scratch space is not seen.
     """
+    inputs = inputs.clone()
     given = [*model.parameters(), *model.buffers(), inputs]
     activations = _Activations(given)
-    with torch.no_grad(), activations:
+    with torch.no_grad(), evaluating(model), activations:
         model(inputs)
     return sum(tensor.nbytes for tensor in given) + activations.peak
 

@@ -26,11 +26,13 @@ def compare(model: nn.Module, reference: nn.Module, inputs: Tensor) -> tuple[flo
 
 
 def _turn(model: nn.Module, inputs: Tensor, clock: Callable[[], float]) -> float:
-    model(inputs)
+    """Each call gets inputs of its own, since a model may change them in place."""
+    model(inputs.clone())
     seconds: list[float] = []
     while len(seconds) < LEAST_CALLS or sum(seconds) < LEAST_SECONDS:
+        batch = inputs.clone()
         start = clock()
-        model(inputs)
+        model(batch)
         seconds.append(clock() - start)
     return min(seconds)
 

@@ -1,48 +1,16 @@
 """Pruning that sets weights to zero (Masci, Politecnico di Torino, 2024, section 2).
 
-It covers the weights of convolutions and linear layers, and leaves biases and normalization layers alone. The
-masks equal those of `torch.nn.utils.prune`, up to ties, which are broken by position here. A selection is one
-flag for each of these weights, in order, which is set where the weight is kept.
+The masks equal those of `torch.nn.utils.prune`, up to ties, which are broken by position here. A selection is one
+flag for each entry of the given weights, in order, which is set where the entry is kept.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gossiplab_node.compression.streams import Flags
-
-Layer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
-
-
-def prunable_weights(model: nn.Module) -> list[nn.Parameter]:
-    """A tied weight counts once."""
-    weights = (layer.weight for layer in model.modules() if isinstance(layer, Layer))
-    return list({id(weight): weight for weight in weights if isinstance(weight, nn.Parameter)}.values())
-
-
-def layer_calls(model: nn.Module, example: Tensor) -> list[tuple[Layer, int]]:
-    """The convolutions and linear layers in the order in which they run, with their numbers of outputs."""
-    calls: list[tuple[Layer, int]] = []
-    hooks = [
-        layer.register_forward_hook(lambda layer, _, outputs: calls.append((layer, outputs.numel())))
-        for layer in model.modules()
-        if isinstance(layer, Layer)
-    ]
-    was_training = model.training
-    with torch.no_grad():
-        model.eval()(example)
-    model.train(was_training)
-    for hook in hooks:
-        hook.remove()
-    return calls
-
-
-def classifier(model: nn.Module, example: Tensor) -> Layer | None:
-    """The layer that runs last, whose outputs are the classes."""
-    calls = layer_calls(model, example)
-    return calls[-1][0] if calls else None
 
 
 def without_smallest(scores: Tensor, count: int) -> Flags:
@@ -66,13 +34,14 @@ def local_unstructured(weights: Sequence[Tensor], share: float) -> Flags:
     return np.concatenate([global_unstructured([weight], share) for weight in weights])
 
 
-def local_structured(weights: Sequence[Tensor], share: float, norm: float, spared: object) -> Flags:
-    """LSP: drops the output channels of smallest norm from each weight but the `spared` one."""
+def local_structured(weights: Sequence[Tensor], share: float, norm: float, axes: Sequence[int]) -> Flags:
+    """LSP: drops the output channels of smallest norm from each weight, which has them along its one of `axes`."""
     flags = []
-    for weight in weights:
-        norms = torch.linalg.vector_norm(weight.detach().flatten(1), norm, dim=1)
-        count = 0 if weight is spared else round(share * len(weight))
-        flags.append(without_smallest(norms, count).repeat(weight[0].numel()))
+    for weight, axis in zip(weights, axes, strict=True):
+        channels = weight.movedim(axis, 0)
+        norms = torch.linalg.vector_norm(channels.flatten(1), norm, dim=1)
+        keep = without_smallest(norms, round(share * len(channels))).repeat(channels[0].numel())
+        flags.append(np.moveaxis(keep.reshape(channels.shape), 0, axis).reshape(-1))
     return np.concatenate(flags)
 
 

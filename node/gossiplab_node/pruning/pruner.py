@@ -1,62 +1,115 @@
 """Prunes one model by one strategy, in two steps, so that one node can choose for all."""
 
+import numpy as np
 from torch import Tensor, nn
 
 from gossiplab_node.compression.streams import Flags
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.pruning import channels, masks
+from gossiplab_node.pruning.channels import Layout
+from gossiplab_node.pruning.weights import Weight, used_last, weight_matrices
 from gossiplab_node.training.strides import guard_narrow_shortcuts
 
 
 class Pruner:
-    """`model` is changed in place. It may be pruned again, further: a share is always of the original."""
+    """`model` is changed in place. It may be pruned again, further: a share is always of the original.
+
+    `slim` follows the given `layout`, or else takes every group of channels to be removable.
+    """
 
     def __init__(
-        self, model: nn.Module, example: Tensor, strategy: str, config: PruningConfig, seed: int
+        self,
+        model: nn.Module,
+        example: Tensor,
+        strategy: str,
+        config: PruningConfig,
+        seed: int,
+        layout: Layout | None = None,
     ) -> None:
-        if not masks.prunable_weights(model):
-            raise InputError("pruning: the model has no convolution or linear layer to prune")
+        matrices = weight_matrices(model)
+        if not matrices:
+            raise InputError("pruning: the model has no weight matrix to prune")
         self.model = model
         self._example, self._strategy, self._config, self._seed = example, strategy, config, seed
-        self._dropped: list[tuple[Tensor, Tensor]] = []
-        self.widths = channels.group_widths(model, example) if strategy == "slim" else []
+        self._sizes = {weight.name: weight.values().numel() for weight in matrices}
+        self._masked: list[Weight] = []
+        self.layout = Layout()
+        if strategy == "slim":
+            self.layout = layout or channels.find_layout(model, example)
+        elif strategy != "none":
+            spared = used_last(model, example, matrices) if strategy == "lsp" else None
+            self._masked = [weight for weight in matrices if weight.can_be_masked and weight is not spared]
+        self.widths = [group.width for group in self.layout.groups]
         """Of the groups of channels as they are now; empty unless the strategy removes any."""
-        self._full_widths = self.widths
 
     @property
     def choices(self) -> int:
         """The length of a selection."""
         if self._strategy == "slim":
             return sum(self.widths)
-        return sum(weight.numel() for weight in masks.prunable_weights(self.model))
+        return sum(self._sizes.values())
 
     def select(self, share: float) -> Flags:
-        """What to keep: weights or, for `slim`, channels."""
-        weights, norm = masks.prunable_weights(self.model), self._config.norm
+        """What to keep: a flag for each entry of the weight matrices or, for `slim`, for each channel."""
+        keep = np.ones(self.choices, np.bool_)
+        if self.widths:
+            widths = self.layout.widths(share, self._config.taper)
+            return channels.strongest_channels(
+                self.model, self._example, self.layout, widths, self._config.norm
+            )
+        if self._masked:
+            keep[self._is_masked()] = self._mask(share)
+        return keep
+
+    def apply(self, keep: Flags) -> None:
+        if self.widths:
+            flags = np.split(keep, np.cumsum(self.widths)[:-1])
+            channels.remove_channels(self.model, self._example, self.layout, flags)
+            self.widths = [int(kept.sum()) for kept in flags]
+            guard_narrow_shortcuts(self.model)
+        elif self._masked:
+            stored = [weight.stored for weight in self._masked]
+            entries = masks.dropped_entries(stored, keep[self._is_masked()])
+            for weight, dropped in zip(self._masked, entries, strict=True):
+                weight.drop(dropped)
+
+    def enforce(self) -> None:
+        """Sets the pruned weights to zero again, after a step of training."""
+        for weight in self._masked:
+            weight.enforce()
+
+    def share_gone(self, model: nn.Module) -> float:
+        """The share of all entries of the original's weight matrices that are zero or missing in this model."""
+        left = sum(int(weight.values().count_nonzero()) for weight in weight_matrices(model))
+        return 1 - left / sum(self._sizes.values())
+
+    def left_alone(self) -> list[str]:
+        """The names of the weight matrices that the strategy did not act on."""
+        if self._strategy == "none":
+            return []
+        if self._strategy != "slim":
+            masked = {weight.name for weight in self._masked}
+            return [name for name in self._sizes if name not in masked]
+        whole = [w for w in weight_matrices(self.model) if w.values().numel() == self._sizes[w.name]]
+        layers = [weight.layer for weight in whole]
+        roots = [group.root for group in self.layout.groups if group.obstacle]
+        outputs = [f"the outputs of {root}" for root in roots if self.model.get_submodule(root) not in layers]
+        return [weight.name for weight in whole] + outputs
+
+    def _is_masked(self) -> Flags:
+        """A flag for each entry of a selection, which is set in the matrices that the strategy acts on."""
+        masked = {weight.name for weight in self._masked}
+        return np.repeat([name in masked for name in self._sizes], list(self._sizes.values()))
+
+    def _mask(self, share: float) -> Flags:
+        weights = [weight.values() for weight in self._masked]
         match self._strategy:
             case "gup":
                 return masks.global_unstructured(weights, share)
             case "lup":
                 return masks.local_unstructured(weights, share)
             case "lsp":
-                last = masks.classifier(self.model, self._example)
-                return masks.local_structured(weights, share, norm, spared=last and last.weight)
-            case "random":
-                return masks.at_random(weights, share, self._seed)
-        widths = channels.planned_widths(self._full_widths, share, self._config.taper)
-        return channels.strongest_channels(self.model, self._example, widths, norm)
-
-    def apply(self, keep: Flags) -> None:
-        if self._strategy == "slim":
-            self.widths = channels.remove_channels(self.model, self._example, keep)
-            guard_narrow_shortcuts(self.model)
-        else:
-            weights = masks.prunable_weights(self.model)
-            self._dropped = list(zip(weights, masks.dropped_entries(weights, keep), strict=True))
-            self.enforce()
-
-    def enforce(self) -> None:
-        """Sets the pruned weights to zero again. A product with the mask would leave -0.0, which is sent."""
-        for weight, dropped in self._dropped:
-            weight.data.masked_fill_(dropped, 0)
+                axes = [weight.channel_axis for weight in self._masked]
+                return masks.local_structured(weights, share, self._config.norm, axes)
+        return masks.at_random(weights, share, self._seed)

@@ -16,6 +16,7 @@ from gossiplab_node.data.prepared import Description
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.pruning.bench import Bench
+from gossiplab_node.pruning.rehearsal import rehearse, require_slimmable
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.cells import CellBook
 from gossiplab_node.service.federation import LinkedFederation, Tree
@@ -40,17 +41,20 @@ class Study:
 
     def rehearse(self) -> None:
         """Raises now, and not after the training, if the model cannot be pruned or stored."""
-        slims = [cell.percent for cell in self._book.unfinished() if cell.strategy == "slim"]
-        pruner = self._bench.pruner(self._nodes[0].learner.model.module, "slim" if slims else "none", 0)
-        if slims:
-            pruner.apply(pruner.select(max(slims) / 100))
-        self._bench.pack(pruner)
+        cells, model = self._book.unfinished(), self._nodes[0].learner.model.module
+        # A run that has begun is not given up for this. Its cells say that nothing went.
+        has_begun = self._folder.is_trained() or any(self._folder.checkpoints.glob("*/manifest.json"))
+        if not has_begun and any(cell.strategy == "slim" for cell in cells):
+            require_slimmable(self._bench, model)
+        rehearse(self._bench, model, cells)
 
     async def prune(self, cell: Cell) -> list[NodeReport]:
         if self._reference is None:
             for node in self._nodes:
                 self._load(node)
-            self._reference = self._bench.for_timing(self._nodes[0].learner.model.module)
+            self._reference = self._bench.for_timing(
+                self._nodes[0].learner.model.module, self._bench.unpruned
+            )
         return await asyncio.gather(*(self._prune(cell, node) for node in self._nodes))
 
     def time(self) -> list[NodeReport]:
@@ -73,10 +77,12 @@ class Study:
         trained = node.learner.model.module
         federation = self._federation(node, self._setting.config.encoding or "auto")
         pruner = await self._bench.make(trained, cell, node.id, federation)
-        figures = self._bench.measure(pruner, trained) | {"finetune_bytes": federation.tally.bytes_sent}
+        figures = self._bench.measure(pruner) | {"finetune_bytes": federation.tally.bytes_sent}
         if node.id in self._book.saved_nodes(cell):
             write_atomically(self._book.model(cell, node.id), self._bench.pack(pruner), durable=True)
-        self._untimed[node.id] = self._bench.for_timing(pruner.model)
+        if node.id == 0:
+            self._book.record_left_alone(cell, pruner.left_alone())
+        self._untimed[node.id] = self._bench.for_timing(pruner.model, self._bench.blueprint(pruner))
 
         model = FlatModel(pruner.model, node.learner.task.device)
         pruned = model.values.clone()

@@ -1,6 +1,5 @@
 """Writes a model as ONNX, and checks in onnxruntime that it gives the same outputs."""
 
-import copy
 import logging
 import os
 import warnings
@@ -22,17 +21,22 @@ def require_onnx() -> None:
 
 
 def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[bytes, float]:
-    """The file, which takes batches of any size, and the largest difference of its outputs on `inputs`."""
+    """The file, which takes batches of any size, and the largest difference of its outputs on `inputs`.
+
+    It takes over the model: tracing may leave stand-ins in the attributes that the model's hooks assign.
+    """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the import would report to its maker
     import onnxruntime
 
-    model, inputs = copy.deepcopy(model).cpu().eval(), inputs.cpu().contiguous()
+    model, inputs = model.cpu().eval(), inputs.cpu().contiguous()
+    with torch.no_grad():
+        checks = [(batch, model(batch.clone())) for batch in (inputs, inputs[:1])]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 model,
-                (inputs[:2],),
+                (inputs[:2].clone(),),
                 input_names=["inputs"],
                 output_names=["scores"],
                 dynamic_shapes=({0: "batch"},),
@@ -49,9 +53,7 @@ def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[byt
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     difference = 0.0
-    for batch in inputs, inputs[:1]:
-        with torch.no_grad():
-            wanted = model(batch)
+    for batch, wanted in checks:
         error_now = float(
             (torch.from_numpy(session.run(None, {"inputs": batch.numpy()})[0]) - wanted).abs().max()
         )

@@ -1,6 +1,6 @@
 """Gives a run other cells without training it again, and tells of cells as they finish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import yaml
@@ -12,6 +12,8 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.files import write_atomically
 from gossiplab_node.runfolder import RunFolder
 from gossiplab_node.service.cells import CellBook
+
+NAMES_SHOWN = 4
 
 
 def revise_study(folder: RunFolder, experiment: Experiment) -> None:
@@ -25,6 +27,14 @@ def revise_study(folder: RunFolder, experiment: Experiment) -> None:
         (folder.path / PAGE).unlink(missing_ok=True)
         book.write_table()
         write_atomically(folder.config, dump_experiment(experiment), durable=True)
+
+
+def left_alone_clause(names: Sequence[str]) -> str:
+    """The end of a line about a cell."""
+    if not names:
+        return ""
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return f"; left alone: {', '.join(names[:NAMES_SHOWN])}{more}"
 
 
 class CellWatch:
@@ -48,4 +58,5 @@ class CellWatch:
             self._notify(
                 f"cell {len(book.cells) - len(self._awaited)}/{len(book.cells)} {cell.name}: {accuracy:.2%}, "
                 f"{sparsity:.0%} of weights gone, {speedup:.1f}x as fast, {decimal(round(size))}"
+                + left_alone_clause(book.left_alone(cell))
             )

@@ -10,16 +10,17 @@ from rich.filesize import decimal
 from torch import Tensor, nn
 
 from gossiplab.pruned.onnx_file import require_onnx, to_onnx
+from gossiplab.pruned.study import left_alone_clause
 from gossiplab.runs import prepare
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, PruningConfig
 from gossiplab_node.data.prepared import Description
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.pruning import channels
 from gossiplab_node.pruning.bench import Bench
-from gossiplab_node.pruning.compact import SUFFIX, Blueprint, pack_model, read_model, unpack_model
+from gossiplab_node.pruning.compact import SUFFIX, pack_model, read_model, unpack_model
 from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.memory import is_out_of_memory
 from gossiplab_node.training.evaluation import evaluate
 from gossiplab_node.training.hardware import claim_device
 from gossiplab_node.training.task import Task
@@ -50,46 +51,52 @@ class Workshop:
             train = train.model_copy(update={"device": "auto"})
         self._node, self._task = node, Task(experiment, data, claim_device(train, 0))
         self._bench = Bench(self._task, Description.read(data), experiment.pruning or PruningConfig())
-        self._blueprint = Blueprint.of(experiment.model, Description.read(data))
+        self._blueprint = self._bench.unpruned
         self.model: nn.Module = self._task.initial_model().float()
+        self._pruned = ""
 
     def load_trained(self, path: Path) -> None:
         self._fill(path, _read_weights(path))
 
     def load_compact(self, path: Path) -> None:
         self._blueprint, state = read_model(path)
-        channels.narrow(self.model, self._inputs()[:1], self._blueprint.widths)
         self._fill(path, state)
 
     def prune(self, cell: Cell) -> None:
         """`finetune` trains on this node's data alone."""
         pruner = asyncio.run(self._bench.make(self.model, cell, self._node, Alone()))
-        self.model = pruner.model
-        self._blueprint = self._blueprint.model_copy(update={"widths": tuple(pruner.widths)})
+        self.model, self._blueprint = pruner.model, self._bench.blueprint(pruner)
+        if cell.percent:
+            self._pruned = f", {pruner.share_gone(self.model):.0%} of weights gone"
+            self._pruned += left_alone_clause(pruner.left_alone())
 
     def describe(self) -> str:
-        nonzero = sum(int(parameter.count_nonzero()) for parameter in self.model.parameters())
-        return f"test accuracy {evaluate(self.model, self._task)['accuracy']:.2%}, {nonzero:,} non-zero parameters"
+        return self._describe(self.model.state_dict())
 
     def write(self, out: Path, int8: bool) -> str:
         """Returns a line on what the file holds."""
-        check = ""
+        check, state = "", self.model.state_dict()
         if out.suffix.lower() == ".onnx":
-            content, difference = to_onnx(self.model, self._inputs(), self._blueprint)
+            inputs, _ = next(self._task.dataset.evaluation("test", CHECKED_SAMPLES))
+            content, difference = to_onnx(self._bench.build(state, self._blueprint), inputs, self._blueprint)
             check = f"; onnxruntime agrees with torch within {difference:.1e}"
         else:
             content = pack_model(self.model, self._blueprint, int8)
-            self.model.load_state_dict(unpack_model(content)[1])
+            _, state = unpack_model(content)
         write_atomically(out, content, durable=True)
-        return f"{decimal(len(content))}, {self.describe()}{check}"
+        return f"{decimal(len(content))}, {self._describe(state)}{self._pruned}{check}"
 
-    def _inputs(self) -> Tensor:
-        return next(self._task.dataset.evaluation("test", CHECKED_SAMPLES))[0]
+    def _describe(self, state: dict[str, Tensor]) -> str:
+        model = self._bench.build(state, self._blueprint)
+        nonzero = sum(int(parameter.count_nonzero()) for parameter in model.parameters())
+        return f"test accuracy {evaluate(model, self._task)['accuracy']:.2%}, {nonzero:,} non-zero parameters"
 
     def _fill(self, path: Path, state: dict[str, Tensor]) -> None:
         try:
-            self.model.load_state_dict(state)
+            self.model = self._bench.build(state, self._blueprint)
         except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
             cause = str(error).partition("\n")[2].strip()[:300]
             raise InputError(f"{path} does not fit the model {self._blueprint.model}: {cause}") from None
 

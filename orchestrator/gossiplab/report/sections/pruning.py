@@ -18,6 +18,7 @@ from gossiplab.results.seeds import mean_and_margin
 from gossiplab_node.config.algorithm import ENCODINGS
 from gossiplab_node.config.pruning import BASELINE, BudgetConfig, Cell
 from gossiplab_node.errors import InputError
+from gossiplab_node.service.cells import LEFT_ALONE
 
 _COSTS = {
     "latency_ms": ("latency", "Latency of one sample (ms)", 1),
@@ -32,6 +33,7 @@ def _milliseconds(mean: float, margin: float = np.nan) -> str:
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[float, float], str]]] = {
+    "sparsity": ("Weights gone (%)", lambda mean, _: f"{100 * mean:.1f}"),
     "val_accuracy": ("Validation (%)", numbers.percent),
     "accuracy": ("Test (%)", numbers.percent),
     "latency_ms": ("Latency", _milliseconds),
@@ -45,7 +47,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float, float], str]]] = {
     "macs": ("MACs", lambda mean, _: numbers.count(mean)),
     "exchange_bytes_auto": ("Exchange", lambda mean, _: numbers.size(mean)),
 }
-_IN_CHOICE = list(_COLUMNS)[:7]
+_IN_CHOICE = list(_COLUMNS)[:8]
 
 
 @dataclass
@@ -62,7 +64,7 @@ class Study:
         runs = []
         for run in group.finished:
             if (rows := run.read("pruning")) is not None:
-                if missing := {"node", "accuracy", *Cell._fields, *_COSTS}.difference(rows):
+                if missing := {"node", "accuracy", "sparsity", *Cell._fields, *_COSTS}.difference(rows):
                     raise InputError(
                         f"{run.path / 'pruning.csv'} is damaged: it has no column {min(missing)}"
                     )
@@ -84,6 +86,19 @@ class Study:
         means, margins = self.means.loc[name].to_dict(), self.margins.loc[name].to_dict()
         shown = (key for key in columns if key in means)
         return {"Cell": name} | {_COLUMNS[k][0]: _COLUMNS[k][1](means[k], margins[k]) for k in shown}
+
+    def percent_gone(self, name: str) -> float:
+        """What the cell really lost of all weights, to as many places as the percentage that it asked for."""
+        places = len(f"{Cell.named(name).percent:f}".rstrip("0").partition(".")[2])
+        return round(100 * float(self.means.sparsity[name]), places)
+
+    def left_alone(self) -> dict[str, list[str]]:
+        """For each cell, what its strategy did not act on. That is the same for all seeds."""
+        for run in self.group.finished:
+            rows = run.read(LEFT_ALONE, dtype=str, keep_default_na=False)
+            if rows is not None:
+                return {str(cell): list(own["name"]) for cell, own in rows.groupby("cell", sort=False)}
+        return {}
 
     def budgets(self) -> Iterator[tuple[str, dict[str, float]]]:
         """The experiment's own, and then some in terms of the baseline."""
@@ -133,7 +148,26 @@ def cells(comparison: Comparison) -> Section | None:
     notes = [_intervals(studies), "An exchange is what a node sends in one round, in the encoding auto."]
     table = Table("pruning-cells", pd.DataFrame(text), figures.reset_index(), notes, 2, "Each cell")
     views = [view for study in studies for view in _views(study)]
-    return Section("Pruning: every cell", [_file_sizes(studies), table], views)
+    shares = [
+        "A cell's name has the percentage that was asked for. Axes and headings show what really went, as a "
+        "share of all the model's weight matrices."
+    ]
+    return Section("Pruning: every cell", [_file_sizes(studies), table, *_left_alone(studies)], views, shares)
+
+
+def _left_alone(studies: list[Study]) -> list[Table]:
+    """Cells that left the same things alone share a row."""
+    cells: dict[tuple[str, str], list[str]] = {}
+    for study in studies:
+        for cell, names in study.left_alone().items():
+            cells.setdefault((study.group.name, ", ".join(names)), []).append(cell)
+    rows = [
+        {"Group": group, "Cells": ", ".join(alike), "Left alone": names}
+        for (group, names), alike in cells.items()
+    ]
+    return (
+        [Table(LEFT_ALONE, pd.DataFrame(rows), text_columns=3, title="What was left alone")] if rows else []
+    )
 
 
 def _intervals(studies: list[Study]) -> str:
@@ -151,7 +185,7 @@ def _file_sizes(studies: list[Study]) -> Table:
                     unpruned = {-1.0: study.means.dense_bytes[BASELINE.name], 0.0: sizes[BASELINE.name]}
                     first = {key: numbers.size(value) for key, value in unpruned.items()}
                     row = rows.setdefault((study.group.name, cell.strategy, form), first)
-                    row.setdefault(cell.percent, numbers.size(size))
+                    row.setdefault(study.percent_gone(cell.name), numbers.size(size))
     percents = sorted({percent for row in rows.values() for percent in row})
     titles = {percent: f"{percent:g}%" for percent in percents} | {-1.0: "Dense tensors", 0.0: "Unpruned"}
     text = [
@@ -167,6 +201,7 @@ def _frontier(study: Study, cost: str) -> Figure:
     best = frontier(study.means, cost)
     points = [
         Cell.named(cell)._asdict()
+        | {"percent": study.percent_gone(cell)}
         | {"cell": cell, "x": scale * study.means[cost][cell], "y": 100 * accuracy, "best": cell in best}
         for cell, accuracy in zip(study.means.index, study.means.val_accuracy, strict=True)
     ]
@@ -179,11 +214,17 @@ def _frontier(study: Study, cost: str) -> Figure:
 def _views(study: Study) -> Iterator[View]:
     named = {name: Cell.named(name) for name in study.means.index}
 
-    def bar(name: str, column: str, scale: float, **place: str) -> dict[str, object]:
-        return place | {"y": scale * study.means[column][name], "margin": scale * study.margins[column][name]}
+    def bar(name: str, column: str, scale: float, series: str) -> dict[str, object]:
+        figures = {"y": scale * study.means[column][name], "margin": scale * study.margins[column][name]}
+        return {"x": f"{study.percent_gone(name):g}%", "series": series} | figures
 
     for recovery in dict.fromkeys(cell.recovery for cell in named.values()):
-        own = {name: cell for name, cell in named.items() if cell.recovery == recovery}
+        # Cells of one strategy that lost the same share have one place on the axis, which the first takes.
+        places: dict[tuple[str, float], str] = {}
+        for name, cell in named.items():
+            if cell.recovery == recovery:
+                places.setdefault((cell.strategy, study.percent_gone(name)), name)
+        own = {name: named[name] for name in places.values()}
         subtitle, figures = f"{study.group.name}, recovery: {recovery}; {study.interval}", []
         for file, title, column, axis, scale in (
             ("accuracy", "Accuracy", "accuracy", "Test accuracy (%)", 100),
@@ -196,18 +237,16 @@ def _views(study: Study) -> Iterator[View]:
                 1,
             ),
         ):
-            bars = [
-                bar(name, column, scale, x=f"{cell.percent:g}%", series=cell.strategy)
-                for name, cell in own.items()
-            ]
+            bars = [bar(name, column, scale, cell.strategy) for name, cell in own.items()]
             level = scale * study.means[column][BASELINE.name]
             figures.append(Figure(f"pruning-{file}", bar_chart(title, subtitle, bars, axis, level)))
         for strategy in dict.fromkeys(cell.strategy for cell in own.values() if cell.percent):
             bars = [
-                bar(name, f"exchange_bytes_{encoding}", 1e-6, x=f"{cell.percent:g}%", series=encoding)
+                bar(name, f"exchange_bytes_{encoding}", 1e-6, encoding)
                 for name, cell in own.items()
                 for encoding in ENCODINGS
-                if cell.strategy in ("none", strategy)
+                if cell.strategy == "none"
+                or (cell.strategy == strategy and ("none", study.percent_gone(name)) not in places)
             ]
             spec = bar_chart(f"Bandwidth of {strategy}", subtitle, bars, "Sent by a node in a round (MB)")
             figures.append(Figure(f"pruning-bandwidth-{strategy}", spec))

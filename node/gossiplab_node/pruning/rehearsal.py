@@ -1,0 +1,54 @@
+"""Tries a study's cells on the untrained model, so that what would fail after the training fails before it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from torch import nn
+
+from gossiplab_node.config.pruning import Cell
+from gossiplab_node.errors import InputError
+from gossiplab_node.pruning.bench import Bench
+from gossiplab_node.pruning.compact import unpack_model
+from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.weights import weight_matrices
+
+
+def rehearse(bench: Bench, model: nn.Module, cells: Sequence[Cell]) -> None:
+    """Makes each strategy's highest percentage with one step of each recovery, and reads its file back.
+
+    Under `slim` each percentage gives other widths, so all are made.
+    """
+    kinds = {
+        (cell.strategy, cell.recovery, cell.percent if cell.strategy == "slim" else None): cell
+        for cell in sorted(cells)
+    }
+    for cell in kinds.values():
+        with suppress(StopIteration):
+            _try_cell(bench, model, cell).send(None)  # a node that is alone never waits
+
+
+async def _try_cell(bench: Bench, model: nn.Module, cell: Cell) -> None:
+    pruner = await bench.make(model, cell, 0, Alone(), brief=True)
+    blueprint, state = unpack_model(bench.pack(pruner, bench.config.int8))
+    bench.costs(bench.build(state, blueprint))
+
+
+def require_slimmable(bench: Bench, model: nn.Module) -> None:
+    """Raises InputError if `slim` would remove nothing from a model that is more than a classifier."""
+    groups, matrices = bench.layout.groups, weight_matrices(model)
+    if len(matrices) == 1 or any(not group.obstacle for group in groups):
+        return
+    if groups:
+        causes = [
+            f"The outputs of `{group.root}` must stay, because {group.obstacle}." for group in groups[:3]
+        ]
+    else:
+        names = {layer: name or type(layer).__name__ for name, layer in model.named_modules()}
+        layers = dict.fromkeys(f"`{names[w.layer]}` ({type(w.layer).__name__})" for w in matrices)
+        causes = [
+            f"It finds no hidden convolution or linear layer that it can follow among {', '.join(layers)}."
+        ]
+    raise InputError(
+        f"pruning: `slim` cannot remove any channel from this model. {' '.join(causes)} "
+        "Use `lsp`, which sets channels to zero"
+    )

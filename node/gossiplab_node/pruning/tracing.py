@@ -1,0 +1,90 @@
+"""Runs a model to see how its layers are connected."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from gossiplab_node.pruning.recurrent import as_single_steps
+from gossiplab_node.training.modes import evaluating
+
+Layer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
+
+
+def layers_called(model: nn.Module, example: Tensor, training: bool = False) -> list[nn.Module]:
+    """The convolutions and linear layers in the order in which they run."""
+    calls: list[nn.Module] = []
+    with ExitStack() as hooks, torch.no_grad():
+        for layer in model.modules():
+            if isinstance(layer, Layer):
+                hooks.enter_context(layer.register_forward_hook(lambda layer, *_: calls.append(layer)))
+        forward(model, example, training)
+    return calls
+
+
+def forward(model: nn.Module, example: Tensor, training: bool) -> Any:
+    """The model's outputs. With `training` it takes the branches that it takes in training, and learns nothing."""
+    with evaluating(model), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        if not training:
+            return model(example.clone())
+        for layer in model.modules():
+            layer.training = not type(layer).__module__.startswith("torch.nn")
+        buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+        outputs = model(torch.cat([example, example]))
+        for name, values in buffers.items():
+            model.get_buffer(name).data = values
+        return outputs
+
+
+@contextmanager
+def traced(model: nn.Module, example: Tensor, auxiliary: bool) -> Iterator[Any]:
+    """Torch-Pruning's graph. The model keeps its modes, and its frozen parameters stay so."""
+
+    def whole() -> Any:
+        return forward(model, example, auxiliary)
+
+    def in_pieces() -> Any:
+        with _EndingAtSplits() as splits:
+            return [whole(), *splits.ends]
+
+    frozen = [name for name, p in model.named_parameters() if p.is_floating_point() and not p.requires_grad]
+    for name in frozen:
+        model.get_parameter(name).requires_grad_(True)  # the graph is traced through autograd
+    try:
+        try:
+            graph = _graph(model, example, whole)
+        except ZeroDivisionError:  # it loses count of channels that are split and joined, as in ShuffleNet
+            graph = _graph(model, example, in_pieces)
+        yield graph
+    finally:
+        for name in frozen:
+            model.get_parameter(name).requires_grad_(False)
+
+
+def _graph(model: nn.Module, example: Tensor, run: Callable[[], Any]) -> Any:
+    import torch_pruning
+
+    with evaluating(model), torch.enable_grad(), as_single_steps(model) as pruners:
+        return torch_pruning.DependencyGraph().build_dependency(
+            model, example, forward_fn=lambda *_: run(), customized_pruners=pruners, verbose=False
+        )
+
+
+class _EndingAtSplits(TorchFunctionMode):
+    """Cuts autograd's graph wherever a tensor is split. `ends` holds the tensors at which it was cut."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ends: list[Tensor] = []
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func in (torch.chunk, torch.split, Tensor.chunk, Tensor.split) and args[0].grad_fn:
+            self.ends.append(args[0].clone())
+            args = (args[0].detach(), *args[1:])
+        return func(*args, **kwargs or {})
