@@ -28,8 +28,11 @@ def write(folder, files):
         "import importlib\ndef value(): return importlib.import_module('settings').VALUE",
         "import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/lib')\n"
         "def value():\n    import inner\n    return inner.VALUE",
+        "import importlib.util as u, os\ndef value():\n"
+        "    spec = u.spec_from_file_location('inner', os.path.dirname(__file__) + '/lib/inner.py')\n"
+        "    spec.loader.exec_module(module := u.module_from_spec(spec))\n    return module.VALUE",
     ],
-    ids=["at the top", "in a function", "package", "no __init__", "import_module", "sys.path"],
+    ids=["at the top", "in a function", "package", "no __init__", "import_module", "sys.path", "by path"],
 )
 def test_each_folder_gets_its_own_modules(tmp_path, body):
     for name in "ab":

@@ -10,10 +10,12 @@ import hashlib
 import importlib
 import importlib.util
 import linecache
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -39,6 +41,7 @@ def split_plugin(reference: str) -> tuple[Path, str]:
     return Path(file), attribute
 
 
+@lru_cache(1024)
 def is_library(path: Path) -> bool:
     """Whether the file or folder belongs to Python or to an installed package, and so is not the user's."""
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
@@ -119,6 +122,7 @@ def load_plugin(reference: str, fresh: bool = False) -> Any:
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
         importlib.import_module = _import_module
+        importlib.util.spec_from_file_location = _spec_from_file_location
     importlib.invalidate_caches()
     sources = _sources[-1].for_plugin(reference)
     sources.forget_edited()
@@ -145,10 +149,7 @@ class _Scope:
             _attribute_path(None)
             if str(self._folder) not in sys.path:
                 sys.path.append(str(self._folder))
-            key = f"/{file.name}"
-            source = self._sources.kept(self._folder, key) or self._sources.read(self._folder, key, file)
-            self._sources.note(self._folder, key, source)
-            sys.modules[name] = importlib.util.module_from_spec(self._spec(name, source))
+            sys.modules[name] = importlib.util.module_from_spec(self._spec_of(name, f"/{file.name}", file))
             try:
                 self.exec_module(sys.modules[name])
             finally:
@@ -190,6 +191,15 @@ class _Scope:
         self._sources.note(self._folder, name, source)
         return self._spec(name, source)
 
+    def find_file(self, name: str, file: Path) -> ModuleSpec:
+        """A module that the user's code loads by its path. It is known by that path, from the plug-ins' folder."""
+        return self._spec_of(name, os.path.relpath(file, self._folder).replace(os.sep, "-"), file)
+
+    def _spec_of(self, name: str, key: str, file: Path) -> ModuleSpec:
+        source = self._sources.kept(self._folder, key) or self._sources.read(self._folder, key, file)
+        self._sources.note(self._folder, key, source)
+        return self._spec(name, source)
+
     def search(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         """Searches as Python does, except that what other plug-ins have added to `sys.path` comes last."""
         _attribute_path(self._folder)
@@ -214,7 +224,8 @@ class _Scope:
         name, (file, text) = module.__name__, module.__spec__.loader_state
         for peer in self._peers.values():  # a file that two folders import is one module
             shared = peer._modules.get(name)
-            if getattr(shared, "__file__", None) == str(file):
+            is_imported = peer is not self and sys.modules.get(name) is module
+            if is_imported and getattr(shared, "__file__", None) == str(file):
                 self._modules[name] = sys.modules[name] = peer._modules[name]
                 return
         # Tracebacks and TorchScript read this text, and not what the file holds by now.
@@ -232,6 +243,7 @@ class _Scope:
 
 _OURS = ("gossiplab", "gossiplab_node", "__main__")
 _plain_import_module = importlib.import_module
+_plain_spec_from_file_location = importlib.util.spec_from_file_location
 
 
 class _Finder:
@@ -251,6 +263,14 @@ def _import_module(name: str, package: str | None = None) -> ModuleType:
     if scope:
         scope.claim(importlib.util.resolve_name(name, package))
     return _plain_import_module(name, package)
+
+
+def _spec_from_file_location(name: str, location: Any = None, **options: Any) -> ModuleSpec | None:
+    """Stands in for that function of `importlib.util`, which asks no finder."""
+    spec = _plain_spec_from_file_location(name, location, **options)
+    scope = _calling_scope()
+    file = users_file(spec) if scope and not options and not _library_imports() else None
+    return scope.find_file(name, file) if scope and file else spec
 
 
 def _calling_scope() -> _Scope | None:
@@ -281,8 +301,10 @@ def users_file(spec: ModuleSpec | None) -> Path | None:
     if spec is None or not (spec.has_location or spec.submodule_search_locations):
         return None
     file = Path(spec.origin or Path(next(iter(spec.submodule_search_locations or ())), "__init__.py"))
+    if file.suffix != ".py" or is_library(file):
+        return None
     file = file.parent.resolve() / file.name
-    return file if file.suffix == ".py" and not is_library(file) else None
+    return None if is_library(file) else file
 
 
 def _is_users(name: str, module: ModuleType) -> bool:

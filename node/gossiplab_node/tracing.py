@@ -112,7 +112,7 @@ class _Tracer:
             words |= names
             read |= found.keys()
             for package, known in found.items():
-                if known.name == "__init__.py":
+                if known.name == "__init__.py" and not package.endswith(".py"):
                     with suppress(OSError):
                         names |= {
                             f"{package}.{path.stem}" for path in known.parent.iterdir() if path.stem in words

@@ -99,6 +99,48 @@ def test_a_restart_a_study_and_an_export_have_the_code_that_the_run_began_with(t
     assert f"{parameters(3)} non-zero" in command("export", out, "--out", tmp_path / "model.compact")
 
 
+@pytest.mark.timeout(1200)  # it may build the image
+def test_containers_run_from_the_copy_and_see_the_mounted_files(tmp_path, monkeypatch):
+    from gossiplab.runtimes.docker.engine import why_unavailable
+
+    if why_unavailable():
+        pytest.skip(why_unavailable())
+    model = """
+    import importlib.util, pathlib, sys
+    sys.path.append("shared")
+    import settings
+    from torch import nn
+
+    HERE = pathlib.Path(__file__).parent
+    spec = importlib.util.spec_from_file_location("more", HERE.parent / "more.py")
+    more = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(more)
+
+    def build(input_shape, classes):
+        width = settings.WIDTH + more.WIDTH + int((HERE / "width.txt").read_text())
+        return nn.Sequential(nn.Flatten(), nn.Linear(64, width), nn.Linear(width, classes))
+    """
+    files = {
+        "own/my.py": model,
+        "own/gossip.py": ALGORITHM.replace("LATE", "__import__('late').VALUE").replace("== 2", "< 0"),
+        "own/late.py": "VALUE = 0.5",
+        "shared/settings.py": "WIDTH = 1",
+        "more.py": "WIDTH = 2",
+    }
+    own = {"model": "own/my.py:build", "algorithm": "own/gossip.py:Own"}
+    write(tmp_path, files | {"own/width.txt": "4", "e.yaml": json.dumps(TINY | own)})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GOSSIPLAB_MOUNT", "own/width.txt")
+    command("render", "e.yaml", "--runtime", "kubernetes", "--image", "unused", "--out", "out")
+    for name in files:
+        (tmp_path / name).unlink()
+
+    command("resume", "out/run", "--runtime", "docker", "--workers", 1)
+    assert summary(tmp_path / "out/run")["parameters"] == parameters(7)
+    assert (weights(tmp_path / "out/run")["1.weight"] == 0.5).all()
+    assert "0/imports/late.py" in summary(tmp_path / "out/run")["code"]
+
+
 def test_a_module_that_no_copy_could_foresee_is_refused_once_it_is_edited(tmp_path):
     algorithm = ALGORITHM.replace("LATE", "__import__('stage' + str(round.index + 1)).VALUE")
     write(tmp_path, {"gossip.py": algorithm, "stage4.py": "VALUE = 0.5"})

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -177,10 +178,16 @@ def summary_of(folder: RunFolder) -> dict[str, Any]:
     """A run's summary. If that or its config.yaml cannot be read, it has only a `status` and an `error`."""
     try:
         summary = folder.read_summary()
-        read_plain_config(folder)
-    except InputError as error:
+        _require_whole_config(folder, folder.config.read_bytes())
+    except (InputError, FileNotFoundError) as error:
         return {"status": DAMAGED, "error": str(error)}
     return summary if "status" in summary else {"status": DAMAGED, "error": f"{folder.summary} has no status"}
+
+
+@lru_cache(1 << 14)
+def _require_whole_config(folder: RunFolder, content: bytes) -> None:
+    """Parses each content once, since results.csv is written again after every run."""
+    read_plain_config(folder)
 
 
 class _Wanted:
