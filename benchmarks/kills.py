@@ -88,7 +88,7 @@ def finish(lab, experiment, folder, workers):
 
 
 def outcome(folder):
-    """All that a finished run folder holds, but for times and logs."""
+    """All that a finished run folder holds, but for times, places and logs."""
     found = {}
     for path in folder.path.rglob("*"):
         name = str(path.relative_to(folder.path))
@@ -96,11 +96,11 @@ def outcome(folder):
             rows = csv.DictReader(path.read_text().splitlines())
             found[name] = [{key: row[key] for key in row if "seconds" not in key} for row in rows]
         elif path == folder.summary:
-            summary, placement = folder.read_summary(), ("workers", "restarts")
+            summary, placement = folder.read_summary(), ("workers", "restarts", "origin")
             found[name] = {
                 key: summary[key] for key in summary if "seconds" not in key and key not in placement
             }
-        elif path.is_file() and path.suffix not in (".log", ".html"):
+        elif path.is_file() and path.suffix not in (".log", ".html") and name != "code/index.json":
             found[name] = path.read_bytes()
     return found
 

@@ -18,7 +18,7 @@ from gossiplab.pruned.study import CellWatch
 from gossiplab.revisions import present_revisions
 from gossiplab.runtimes import remove_leftovers
 from gossiplab.runtimes.runtime import Job, Runtime
-from gossiplab.stored import data_of, describe_origin, steps_per_epoch, stored_code, take_up
+from gossiplab.stored import data_of, describe_origin, steps_per_epoch, take_up
 from gossiplab.stored import stored_experiment as stored_experiment
 from gossiplab.supervisor import DISK_FULL, Progress, log_tail, supervise
 from gossiplab.sweeps.index import INDEX
@@ -135,9 +135,9 @@ def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboa
             return
         if earlier.get("runtime") != runtime.name:  # a runtime clears its own as it starts
             remove_leftovers(folder, earlier.get("runtime"))
-        job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
         status, error = "interrupted", None
         try:
+            job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
             folder.update_summary(status=status, runtime=runtime.name, workers=job.workers, error=None)
             _attempt_until_done(job, runtime, observer, dashboard)
         except Exception as failure:
@@ -155,7 +155,9 @@ def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboa
                 ending = {} if finished else {"status": status, "error": error}
                 folder.update_summary(seconds=seconds, **ending)
             with suppress(OSError, InputError):  # workers may have imported more modules
-                folder.update_summary(code=stored_code(folder, job.experiment).digests())
+                code = Code.open(folder.code, job.experiment)
+                if code:
+                    folder.update_summary(code=code.digests())
 
 
 def _attempt_until_done(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:
