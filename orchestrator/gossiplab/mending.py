@@ -11,7 +11,9 @@ from gossiplab_node.usercode import Code
 
 
 def failed_in_metric(summary: Mapping[str, Any]) -> bool:
-    return summary["status"] == "failed" and "train.metrics:" in (summary.get("error") or "")
+    """A mended metric may fail in another way, as with a missing import, so the first failure is remembered."""
+    has_failed = summary.get("metric_failed") or "train.metrics:" in (summary.get("error") or "")
+    return summary["status"] == "failed" and bool(has_failed)
 
 
 def is_unchanged(kept: Code, present: Code) -> bool:

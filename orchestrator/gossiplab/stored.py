@@ -246,9 +246,12 @@ def take_up(
     """Readies the folder for an attempt, and returns the experiment for its workers. The caller holds the lock."""
     summary = _upgraded(folder, experiment, None)
     has_checkpoint = any(folder.checkpoints.glob("*/manifest.json"))
+    has_training = has_checkpoint or folder.is_trained()
+    if failed_in_metric(summary):
+        folder.update_summary(metric_failed=True)
+    if failed_in_metric(summary) or (summary["status"] == "failed" and not has_training):
+        _mend(folder, experiment, data, has_training, notify)
     if not folder.is_trained():
-        if summary["status"] == "failed" and (failed_in_metric(summary) or not has_checkpoint):
-            _mend(folder, experiment, data, has_checkpoint, notify)
         revisions = continued(summary["revisions"], has_checkpoint)
         if has_checkpoint and revisions != summary["revisions"]:
             notify(
@@ -268,7 +271,7 @@ def _mend(
     folder: RunFolder,
     experiment: Experiment,
     data: Path,
-    has_checkpoint: bool,
+    has_training: bool,
     notify: Callable[[str], object],
 ) -> None:
     """A failed run takes the code on the disk: all of it if no training is saved, and otherwise the metrics."""
@@ -278,7 +281,7 @@ def _mend(
     kept, present = Code.open(folder.code, experiment), present_code(experiment, data)
     if kept and is_unchanged(kept, present):
         return
-    if not has_checkpoint:
+    if not has_training:
         notify("Your code has changed, and no training was saved, so the run starts again with the new code.")
         present.write(folder.code)
     elif kept and trains_alike(kept, present, experiment):

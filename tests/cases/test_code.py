@@ -191,6 +191,9 @@ def test_a_mended_metric_goes_on_from_the_saved_training(tmp_path, way):
 
     mended = "import math\n" + MODEL + METRIC.replace("1 / (next(calls) < 4)", "math.floor(7.5)")
     if way == "resume":
+        write(tmp_path, {"my.py": "import mistyped\n" + mended})
+        with pytest.raises((gossiplab.RunError, gossiplab.InputError), match="mistyped"):
+            command("resume", folder)
         write(tmp_path, {"my.py": mended.replace("nn.ReLU(), ", ""), "settings.py": "WIDTH = 9"})
         command("resume", folder)
     else:
