@@ -67,7 +67,7 @@ class Entangled(nn.Module):
     def forward(self, x):
         x -= 0.5
         self.head.weight.data = torch.renorm(self.head.weight.data, 2, 0, 100)
-        return self.head(self.hidden(self.turn(self.features(x.view(len(x), -1)))).relu())
+        return self.head(self.hidden(self.turn(self.features(x.view(x.size(0), -1)))).relu())
 
 
 def _convolutional(classes, *middle):

@@ -1,6 +1,7 @@
 """Pruning says what it did, on models as people write them."""
 
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -120,6 +121,13 @@ def test_cells_of_a_model_with_closures_and_hooks_score_what_was_reported(run):
             scores(exported(finished, "Entangled", cell, "--int8")).expected[0]
         )
 
+    if find_spec("onnxscript"):
+        printed = command("export", finished.folder.path, "--cell", "slim-50-finetune")
+        assert (
+            f"{row_of(finished, 'slim-50-finetune').accuracy:.2%}" in printed
+            and "onnxruntime agrees" in printed
+        )
+
     # No mask fits an orthogonal matrix, so its 384 entries stay, and the share says so.
     assert row_of(finished, "gup-60-none").sparsity == pytest.approx(0.6 * 3648 / (3648 + 384), abs=1e-3)
     assert any("gup-60-none" in note and note.endswith("left alone: turn.weight") for note in finished.notes)
@@ -172,7 +180,7 @@ def test_slim_removes_what_it_can_and_names_the_rest(prune, name, left_alone):
 )
 def test_a_model_that_slim_can_take_nothing_from_is_refused_before_the_training(run, name, layer):
     with pytest.raises(InputError, match=layer):
-        run(study(name, "slim-50"), "train.steps=3000", "train.lr=1e30")
+        run(study(name, "slim-50"), "train.lr=1e30")  # the training would diverge
 
 
 def test_a_recovery_that_would_fail_does_so_before_the_training(run, tmp_path):

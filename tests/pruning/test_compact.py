@@ -123,3 +123,14 @@ def test_damage_behind_a_valid_checksum_is_refused_or_read():
         damaged[random.integers(len(body))] = random.integers(256)
         with contextlib.suppress(InputError):
             assert unpack_model(seal(bytes(damaged)))[1]["1.weight"].shape == (4, 9)
+
+
+def test_a_model_of_integer_inputs_loads_with_its_class_names(load):
+    def build(input_shape, classes):
+        return nn.Sequential(nn.Embedding(20, 4), nn.Flatten(), nn.Linear(4 * input_shape[0], classes))
+
+    facts = {"input_shape": (6,), "classes": 2, "input_type": "int64", "class_names": ("no", "yes")}
+    model, tokens = build((6,), 2), torch.randint(20, (3, 6))
+    content = pack_model(model, Blueprint(model="mine.py:build", **facts))
+    assert torch.equal(load(content, build)(tokens), model(tokens))
+    assert unpack_model(content)[0].class_names == ("no", "yes")

@@ -3,10 +3,14 @@
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
+from torch.overrides import TorchFunctionMode
 
 from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.pruning.compact import Blueprint
@@ -23,7 +27,7 @@ def require_onnx() -> None:
 def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[bytes, float]:
     """The file, which takes batches of any size, and the largest difference of its outputs on `inputs`.
 
-    It takes over the model: tracing may leave stand-ins in the attributes that the model's hooks assign.
+    It changes the model, so give it one that is not needed afterwards.
     """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the import would report to its maker
     import onnxruntime
@@ -31,11 +35,14 @@ def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[byt
     model, inputs = model.cpu().eval(), inputs.cpu().contiguous()
     with torch.no_grad():
         checks = [(batch, model(batch.clone())) for batch in (inputs, inputs[:1])]
+    for layer in list(model.modules()):
+        for name in list(getattr(layer, "parametrizations", ())):
+            parametrize.remove_parametrizations(layer, name)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                model,
+                _without_data_assignments(model, inputs[:2].clone()),
                 (inputs[:2].clone(),),
                 input_names=["inputs"],
                 output_names=["scores"],
@@ -63,3 +70,45 @@ def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[byt
             )
         difference = max(difference, error_now)
     return content, difference
+
+
+def _without_data_assignments(model: nn.Module, inputs: Tensor) -> nn.Module | torch.export.ExportedProgram:
+    """Torch's exporter crashes the process on `weight.data = ...`, which a max-norm constraint has in `forward`.
+
+    Such a model is traced here without the assignment. The calls before the export have made it, and the check
+    afterwards fails if it mattered again.
+    """
+    skipping, own_forward = _SkippingDataAssignments(), model.forward
+    with torch.no_grad(), skipping:
+        model(inputs.clone())
+    if not skipping.has_skipped:
+        return model
+
+    def forward(inputs: Tensor) -> Any:
+        with skipping:
+            return own_forward(inputs)
+
+    model.forward = forward
+    try:
+        shapes = ({0: torch.export.Dim.DYNAMIC},)
+        return torch.export.export(model, (inputs,), dynamic_shapes=shapes, strict=False)
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise RunError(
+            f"torch cannot export this model as ONNX: {cause} "
+            "A `forward` that assigns to `.data` must take the batch size from x.size(0), not from len(x)"
+        ) from None
+
+
+class _SkippingDataAssignments(TorchFunctionMode):
+    has_skipped = False
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func == Tensor.data.__set__:  # type: ignore[attr-defined]
+            self.has_skipped = True
+            return None
+        if func == Tensor.data.__get__:  # type: ignore[attr-defined]
+            return args[0].detach()
+        return func(*args, **kwargs or {})
