@@ -34,7 +34,7 @@ def _turn(model: nn.Module, inputs: Tensor, clock: Callable[[], float]) -> float
         start = clock()
         model(batch)
         seconds.append(clock() - start)
-    return min(seconds)
+    return min(taken for taken in seconds if taken > 0)  # a CPU clock can stand still for a whole call
 
 
 def _clock(device: torch.device) -> Callable[[], float]:
