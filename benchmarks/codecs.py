@@ -22,8 +22,8 @@ from gossiplab_node.compression import build_compressor
 from gossiplab_node.config.compression import COMPRESSORS, CompressorConfig
 from gossiplab_node.config.data import DataConfig
 from gossiplab_node.config.model import ModelConfig
-from gossiplab_node.data.dataset import Dataset
 from gossiplab_node.models import build_model
+from gossiplab_node.tasks.dataset import Dataset
 
 
 def trained_update(name: str, device: torch.device) -> tuple[Tensor, list[torch.Size]]:

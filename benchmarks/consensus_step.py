@@ -16,10 +16,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gossiplab.lab import Lab, open_lab
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
-from gossiplab.supervisor import Progress
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runs.session import Session, open_session
+from gossiplab.runs.supervisor import Progress
 from gossiplab_node.errors import RunError
 
 TASKS: dict[str, dict[str, Any]] = {
@@ -54,7 +54,7 @@ class Quiet:
     def progress(self, progress: Progress) -> None: ...
 
 
-def run(lab: Lab, keys: dict[str, Any]) -> dict[str, Any]:
+def run(session: Session, keys: dict[str, Any]) -> dict[str, Any]:
     """The run's summary; a value of the grid that diverges scores 0."""
     shared = {"data.partition": {"name": "dirichlet", "alpha": 0.5}, "data.validation": 0.1}
     quick = {"train.batch_size": 16, "train.eval_every": 0, "train.eval_average": False}
@@ -62,7 +62,7 @@ def run(lab: Lab, keys: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as path:
         folder = create_run(experiment, Path(path))
         try:
-            lab.run(experiment, prepare(experiment), folder, 1, Quiet())
+            session.run(experiment, prepare(experiment), folder, 1, Quiet())
         except RunError as error:
             if "diverged" not in str(error) or "algorithm.consensus_step" not in keys:
                 raise
@@ -70,11 +70,11 @@ def run(lab: Lab, keys: dict[str, Any]) -> dict[str, Any]:
         return folder.read_summary()
 
 
-def best_of_grid(lab: Lab, keys: dict[str, Any], start: float) -> dict[str, Any]:
+def best_of_grid(session: Session, keys: dict[str, Any], start: float) -> dict[str, Any]:
     grid: dict[int, dict[str, Any]] = {}
     best = round(-math.log2(start))
     while missing := [power for power in (best - 1, best, best + 1) if power >= 0 and power not in grid]:
-        grid |= {power: run(lab, keys | {"algorithm.consensus_step": 2.0**-power}) for power in missing}
+        grid |= {power: run(session, keys | {"algorithm.consensus_step": 2.0**-power}) for power in missing}
         best = max(grid, key=lambda power: grid[power]["val_accuracy"])
     return grid[best]
 
@@ -88,12 +88,12 @@ def settings(case: int, silent: float = 0.3) -> dict[str, Any]:
     )
 
 
-def grid_row(lab: Lab, case: int) -> list[object]:
+def grid_row(session: Session, case: int) -> list[object]:
     model, topology, nodes, steps, algorithm, compressor = CASES[case]
     keys = settings(case)
     task = {key: value for key, value in keys.items() if not key.startswith("algorithm.")}
-    alone, auto = run(lab, task | {"algorithm.name": "local"}), run(lab, keys)
-    best = best_of_grid(lab, keys, auto["consensus_step"])
+    alone, auto = run(session, task | {"algorithm.name": "local"}), run(session, keys)
+    best = best_of_grid(session, keys, auto["consensus_step"])
     return [
         *(case, model, f"{topology} {nodes}", steps, algorithm, " ".join(map(str, compressor.values()))),
         f"{100 * alone['accuracy_mean']:.1f}",
@@ -102,10 +102,10 @@ def grid_row(lab: Lab, case: int) -> list[object]:
     ]
 
 
-def silent_row(lab: Lab, case: int) -> list[object]:
+def silent_row(session: Session, case: int) -> list[object]:
     cells: list[object] = [case]
     for share in SHARES:
-        runs = [run(lab, settings(case, share) | {"seed": seed}) for seed in range(3)]
+        runs = [run(session, settings(case, share) | {"seed": seed}) for seed in range(3)]
         accuracy, silent = (
             statistics.mean(one[key] for one in runs) for key in ("val_accuracy", "silent_share")
         )
@@ -128,12 +128,12 @@ def main() -> None:
         header[1:] = [f"`silent: {share}`" for share in SHARES]
     show(header)
     show(["---"] * len(header))
-    with open_lab("local", False, print) as lab:
+    with open_session("local", False, print) as session:
         for case in arguments.cases or range(len(CASES)):
             if not arguments.silent:
-                show(grid_row(lab, case))
+                show(grid_row(session, case))
             elif "algorithm.trigger" in settings(case):
-                show(silent_row(lab, case))
+                show(silent_row(session, case))
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gossiplab.lab import open_lab
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runs.session import open_session
 
 VICTIM = Path(__file__).resolve().parents[1] / "tests" / "recovery" / "victim.py"
 HANG_SECONDS = 240
@@ -72,12 +72,12 @@ def new_run(path, overrides=None, mishaps=()):
     return experiment, create_run(experiment, path)
 
 
-def finish(lab, experiment, folder, workers):
+def finish(session, experiment, folder, workers):
     """Returns what the user is told meanwhile."""
     notes, cancel = Notes(), threading.Event()
     (watch := threading.Timer(HANG_SECONDS, cancel.set)).start()
     try:
-        lab.run(experiment, prepare(experiment), folder, workers, notes, cancel)
+        session.run(experiment, prepare(experiment), folder, workers, notes, cancel)
     except KeyboardInterrupt:
         if cancel.is_set():
             raise TimeoutError(f"{folder.path} hangs") from None
@@ -106,10 +106,10 @@ def outcome(folder):
 
 
 @functools.cache
-def undisturbed(lab, case):
+def undisturbed(session, case):
     with tempfile.TemporaryDirectory() as scratch:
         experiment, folder = new_run(Path(scratch, "run"), CASES.get(case))
-        finish(lab, experiment, folder, workers=1)
+        finish(session, experiment, folder, workers=1)
         return outcome(folder)
 
 
@@ -131,12 +131,12 @@ def draw(seed):
     return list(CASES)[seed % len(CASES)], workers, kills
 
 
-def trial(lab, seed, path):
+def trial(session, seed, path):
     """Returns what went wrong, if anything did."""
     case, workers, kills = draw(seed)
     experiment, folder = new_run(path, CASES[case], kills)
-    notes = finish(lab, experiment, folder, workers)
-    expected, found = undisturbed(lab, case), outcome(folder)
+    notes = finish(session, experiment, folder, workers)
+    expected, found = undisturbed(session, case), outcome(folder)
     problems = [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
     verdicts = [f"Worker {kill['worker']} was killed by signal 9" for kill in kills]
     if [note.partition(".")[0] for note in notes] != verdicts:
@@ -145,12 +145,12 @@ def trial(lab, seed, path):
 
 
 def main(runs=100, at_once=2):
-    with tempfile.TemporaryDirectory() as scratch, open_lab("local", False, print) as lab:
+    with tempfile.TemporaryDirectory() as scratch, open_session("local", False, print) as session:
         for case in CASES:
-            undisturbed(lab, case)
+            undisturbed(session, case)
 
         def attempt(seed):
-            if problems := trial(lab, seed, Path(scratch, f"run-{seed}")):
+            if problems := trial(session, seed, Path(scratch, f"run-{seed}")):
                 print(f"seed {seed}, {draw(seed)}: {problems}", flush=True)
             return not problems
 

@@ -17,7 +17,14 @@ import torch
 with atheris.instrument_imports(include=["gossiplab_node.compression", "gossiplab_node.pruning"]):
     from gossiplab_node.compression.sparse import pack_sparse, unpack_sparse
     from gossiplab_node.compression.streams import Reader, pack_count
-    from gossiplab_node.pruning.compact import MAGIC, Blueprint, assemble, pack_model, seal, unpack_model
+    from gossiplab_node.pruning.compact import (
+        MAGIC,
+        Blueprint,
+        assemble,
+        pack_model,
+        unpack_model,
+        with_checksum,
+    )
 from gossiplab_node.config.algorithm import ENCODINGS
 from gossiplab_node.errors import InputError, PeerError
 from gossiplab_node.models.dense import mlp
@@ -50,7 +57,9 @@ def damaged(content: bytes, data: bytes) -> bytes:
 def read(text: bytes, tensors: bytes) -> None:
     header = zlib.compress(text)
     with suppress(InputError):
-        blueprint, state = unpack_model(seal(pack_count(len(header)) + header + tensors), MOST_VALUES)
+        blueprint, state = unpack_model(
+            with_checksum(pack_count(len(header)) + header + tensors), MOST_VALUES
+        )
         assemble(blueprint, state, most_values=MOST_VALUES)
 
 

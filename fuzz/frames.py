@@ -9,7 +9,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["gossiplab_node.transport.message"]):
-    from gossiplab_node.transport.message import Assembler, frames, seal
+    from gossiplab_node.transport.message import Assembler, frames, make_message
 from gossiplab_node.errors import PeerError
 
 LIMIT = 200
@@ -26,7 +26,7 @@ def test_one_input(data: bytes) -> None:
         if message is not None:
             assert len(message.payload) <= min(LIMIT, message.size)
             assert math.isfinite(message.arrival or 0)
-            sent = seal(message.round, message.payload)
+            sent = make_message(message.round, message.payload)
             [again] = map(Assembler(LIMIT).feed, frames(sent))
             assert (again.round, again.payload, again.size) == (sent.round, sent.payload, sent.size)
 

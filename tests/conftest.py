@@ -8,10 +8,10 @@ import pytest
 # As in a worker, and before any test imports numpy or torch.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-from gossiplab.lab import open_lab
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
-from gossiplab_node.runfolder import RunFolder
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runs.session import open_session
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 def pytest_runtest_setup(item):
@@ -50,10 +50,10 @@ def private_state(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def lab(private_state):
+def session(private_state):
     """One local runtime for all tests, so that torch is imported once."""
-    with open_lab("local", False, print) as lab:
-        yield lab
+    with open_session("local", False, print) as session:
+        yield session
 
 
 class Notes(list):
@@ -87,7 +87,7 @@ class Finished:
 
 
 @pytest.fixture
-def run(lab, tmp_path):
+def run(session, tmp_path):
     """run(config, *overrides, workers=1) runs an experiment in real worker processes."""
     numbers = itertools.count()
 
@@ -95,7 +95,7 @@ def run(lab, tmp_path):
         experiment = load_experiment(config, overrides).experiment
         data = prepare(experiment)
         finished = Finished(create_run(experiment, tmp_path / f"run-{next(numbers)}"), Notes())
-        lab.run(experiment, data, finished.folder, workers, finished.notes)
+        session.run(experiment, data, finished.folder, workers, finished.notes)
         return finished
 
     return run

@@ -14,7 +14,7 @@ from softmax import report
 from torchvision import transforms
 
 from gossiplab_node.config.model import ModelConfig
-from gossiplab_node.data.prepared import Description
+from gossiplab_node.contract.prepared import Description
 from gossiplab_node.models import build_model
 
 

@@ -12,12 +12,12 @@ os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 gc.disable()  # importing torch makes a million objects, and no garbage
 
-from gossiplab_node.service import forkserver, worker
-from gossiplab_node.training.hardware import share_one_heap
+from gossiplab_node.hardware import share_one_heap
+from gossiplab_node.worker import forkserver, process
 
 share_one_heap()
 if len(sys.argv) == 1:
     forkserver.serve()
 gc.freeze()
 gc.enable()
-worker.main(Path(sys.argv[1]), int(sys.argv[2]))
+process.main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,3 +1,3 @@
-from gossiplab.cli import main
+from gossiplab.cli.app import main
 
 main()

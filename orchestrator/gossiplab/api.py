@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from gossiplab.display import Display
-from gossiplab.launch import start_run
-from gossiplab.loading import Config, Overrides
-from gossiplab.means import Means
+from gossiplab.configfile import Config, Overrides
 from gossiplab.paths import Folder
+from gossiplab.runs.display import Display
+from gossiplab.runs.launch import start_run
+from gossiplab.runs.session import Placement
 from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.sweeps.launch import start_sweep
 from gossiplab_node.errors import InputError
@@ -38,9 +38,9 @@ def run(
     """
     _require_counts(workers=workers)
     cluster = Cluster(image, namespace, claim, resources, wait)
-    means = Means(runtime, workers, None, dashboard, cluster, keep_runtime=True)
+    placement = Placement(runtime, workers, None, dashboard, cluster, keep_runtime=True)
     with Display(quiet) as display:
-        folder = start_run(config, overrides, out, means, display)
+        folder = start_run(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")
     return load(folder.path)
 
@@ -68,9 +68,9 @@ def sweep(
     """
     _require_counts(workers=workers, jobs=jobs)
     cluster = Cluster(image, namespace, claim, resources, wait)
-    means = Means(runtime, workers, jobs, dashboard, cluster, keep_runtime=True)
+    placement = Placement(runtime, workers, jobs, dashboard, cluster, keep_runtime=True)
     with Display(quiet) as display:
-        folder = start_sweep(config, overrides, out, means, display)
+        folder = start_sweep(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")
     return load(folder.path)
 

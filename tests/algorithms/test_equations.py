@@ -13,12 +13,12 @@ from functools import partial
 import numpy as np
 import pytest
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import prepare
-from gossiplab_node.service.host import Host
-from gossiplab_node.service.plan import Plan
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import prepare
+from gossiplab_node.contract.plan import Plan
 from gossiplab_node.transport.node_pb2 import Order
-from gossiplab_node.transport.switchboard import Switchboard, Threads
+from gossiplab_node.transport.router import Router, Threads
+from gossiplab_node.worker.host import Host
 
 N, FEATURES, CLASSES, STEPS = 5, 7, 3, 36
 D = CLASSES * (FEATURES + 1)
@@ -85,7 +85,7 @@ class Case:
     async def _check(self, experiment, mix, away, momentum):
         data, loop = prepare(experiment), asyncio.get_running_loop()
         plan = Plan(experiment=experiment, name="", runtime="", folder=self.folder, data=data, addresses=[""])
-        host = Host(plan, 0, Switchboard(0, plan.worker_of, None, Threads(loop, loop), 1, pytest.fail))
+        host = Host(plan, 0, Router(0, plan.worker_of, None, Threads(loop, loop), 1, pytest.fail))
         await host.prepare(Order())
         self.nodes, self.shards = host.nodes, host.task.dataset.split.shards
         assert sorted(np.concatenate(self.shards)) == list(range(len(self.y)))
@@ -139,7 +139,7 @@ class SparqOracle:
 
 def test_local(case):
     case.check("local", lambda Y, t: Y)
-    assert not any(node.tally.bytes_sent for node in case.nodes)
+    assert not any(node.counters.bytes_sent for node in case.nodes)
 
 
 @pytest.mark.parametrize(
@@ -178,8 +178,8 @@ def test_consensus(case):
 
 def test_ring_allreduce_is_the_mean_for_its_share_of_bytes(case):
     case.check({"name": "ring_allreduce", "local_steps": 2}, lambda Y, t: np.tile(Y.mean(0), (N, 1)))
-    assert sum(node.tally.payload_bytes for node in case.nodes) == STEPS // 2 * 2 * (N - 1) * 4 * D
-    assert [list(node.tally.sent) for node in case.nodes] == [[1], [2], [3], [4], [0]]
+    assert sum(node.counters.payload_bytes for node in case.nodes) == STEPS // 2 * 2 * (N - 1) * 4 * D
+    assert [list(node.counters.sent) for node in case.nodes] == [[1], [2], [3], [4], [0]]
     assert len({node.learner.model.weights.numpy().tobytes() for node in case.nodes}) == 1
 
 
@@ -190,7 +190,7 @@ def test_fedavg(case, share):
     def mix(Y, t):
         """A round's participants are the clients that sent their weights, and the hub if they are one too few."""
         before = sent.copy()
-        sent[:] = [node.tally.payload_bytes for node in case.nodes]
+        sent[:] = [node.counters.payload_bytes for node in case.nodes]
         clients = [k for k in range(1, N) if sent[k] > before[k]]
         chosen = clients if len(clients) == N * share else [0, *clients]
         drawn.add(tuple(chosen))
@@ -242,7 +242,7 @@ def test_sparq_with_silent_nodes(case, name, topology, W, momentum):
     case.check(algorithm | {"trigger": trigger}, oracle, topology, momentum=momentum)
     spoke = np.array(oracle.spoke)
     assert sum(0 < row.sum() < N for row in spoke) >= 5
-    assert [node.tally.silent_rounds for node in case.nodes] == (~spoke).sum(0).tolist()
+    assert [node.counters.silent_rounds for node in case.nodes] == (~spoke).sum(0).tolist()
 
 
 FAULTS = [
@@ -274,7 +274,7 @@ def test_sparq_under_faults_pays_for_bringing_estimates_back_in_step(case):
     case.check(algorithm, oracle, faults=FAULTS, away=away)
     messages = sum(np.count_nonzero(repaired(RING, t)) - N for t in range(1, STEPS, 2))
     returned_links, sign_bytes = 3, 4 + D // 8
-    payload = sum(node.tally.payload_bytes for node in case.nodes)
+    payload = sum(node.counters.payload_bytes for node in case.nodes)
     assert payload == messages * sign_bytes + 2 * returned_links * 4 * D
 
 
@@ -285,7 +285,7 @@ def test_the_ring_closes_around_faults(case):
         return Y
 
     case.check("ring_allreduce", mix, faults=FAULTS, away=away)
-    assert 3 in case.nodes[1].tally.sent
+    assert 3 in case.nodes[1].counters.sent
 
 
 def test_fedavg_leaves_out_who_cannot_reach_the_hub(case):
@@ -341,4 +341,4 @@ def test_lean_gossip_under_faults_pays_nothing_for_a_link_that_returns(case):
     oracle = LeanOracle(case, RING_TURNS, 2, up=lambda i, j, t: repaired(RING, t)[i, j] > 0)
     case.check(LEAN, oracle, faults=FAULTS, away=away)
     messages = sum(np.count_nonzero(repaired(RING, t)) - N for t in range(1, STEPS, 2))
-    assert sum(node.tally.payload_bytes for node in case.nodes) < messages * 12
+    assert sum(node.counters.payload_bytes for node in case.nodes) < messages * 12

@@ -12,7 +12,7 @@ import safetensors.numpy
 from typer.testing import CliRunner
 
 import gossiplab
-from gossiplab.cli import app
+from gossiplab.cli.app import app
 
 TINY = {"nodes": 2, "model": "softmax", "algorithm": "dpsgd", "train": {"steps": 4, "device": "cpu"}}
 LOCAL = {"runtime": "local", "quiet": True}

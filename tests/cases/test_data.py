@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 import gossiplab
-from gossiplab.commands.data import data as data_command
+from gossiplab.cli.data import data as data_command
+from gossiplab.configfile import load_experiment
 from gossiplab.datasets import data_fingerprint, prepare_data
-from gossiplab.loading import load_experiment
 from gossiplab_node.config.data import DataConfig
-from gossiplab_node.data.split import Split
+from gossiplab_node.contract.split import Split
 from gossiplab_node.errors import InputError
 
 NAMES = np.array(["007", "NA", 'owl, "barn"'])

@@ -12,7 +12,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import gossiplab
-from gossiplab.cli import app
+from gossiplab.cli.app import app
 
 TINY = {"nodes": 2, "model": "softmax", "algorithm": "dpsgd", "train": {"steps": 2, "device": "cpu"}}
 LOCAL = {"runtime": "local", "quiet": True}

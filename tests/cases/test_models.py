@@ -8,11 +8,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import prepare
-from gossiplab_node.data.dataset import Dataset
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import prepare
 from gossiplab_node.errors import InputError
 from gossiplab_node.seeds import derive_seed
+from gossiplab_node.tasks.dataset import Dataset
 
 FILE = Path(__file__).with_name("awkward_models.py")
 ZOO = [

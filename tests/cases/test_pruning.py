@@ -9,13 +9,13 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from gossiplab.cli import app
+from gossiplab.cli.app import app
 from gossiplab.datasets import prepare_data
 from gossiplab.report.document import Report
 from gossiplab_node.config.data import DataConfig
-from gossiplab_node.data.dataset import Dataset
 from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.pruning import load_model
+from gossiplab_node.tasks.dataset import Dataset
 
 FILE = Path(__file__).with_name("pruned_models.py")
 MODELS = runpy.run_path(str(FILE))

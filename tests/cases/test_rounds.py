@@ -2,7 +2,7 @@
 
 import pytest
 
-from gossiplab.loading import load_experiment
+from gossiplab.configfile import load_experiment
 from gossiplab_node.errors import InputError, RunError
 
 SORTED = {"nodes": 4, "data": {"partition": "sorted"}, "train": {"device": "cpu"}}

@@ -15,7 +15,7 @@ import yaml
 import gossiplab
 from gossiplab.runtimes.kubernetes.manifests import HOME
 from gossiplab.runtimes.kubernetes.removal import noted_attempts, remove_noted
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -46,7 +46,7 @@ def until(condition, process=None):
 def nothing_is_left(tmp_path, monkeypatch):
     monkeypatch.setenv(
         "XDG_STATE_HOME", str(tmp_path / "state")
-    )  # or `down` would interrupt pytest's own lab
+    )  # or `down` would interrupt pytest's own session
     yield
     jobs = [name for name in leftovers() if name.startswith("job")]
     if jobs:

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from gossiplab.loading import dump_experiment, load_experiment, load_sweep
+from gossiplab.configfile import dump_experiment, load_experiment, load_sweep
 from gossiplab_node.config.pruning import Cell, PruningConfig
 from gossiplab_node.errors import InputError
 

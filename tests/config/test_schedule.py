@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from gossiplab.loading import load_sweep
+from gossiplab.configfile import load_sweep
 from gossiplab_node.config.schedule import SCHEDULES, Schedule
 
 STEPS, STEPS_PER_EPOCH = 100, 2.5

@@ -1,6 +1,6 @@
 import pytest
 
-from gossiplab.loading import load_experiment
+from gossiplab.configfile import load_experiment
 from gossiplab_node.errors import InputError
 
 

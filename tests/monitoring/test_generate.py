@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from gossiplab.dashboard.compose import OFFICIAL_GRAFANA, OFFICIAL_PROMETHEUS
-from gossiplab.shipped import SHIPPED
+from gossiplab.paths import SHIPPED
 
 MONITORING = SHIPPED / "monitoring"
 

@@ -25,7 +25,7 @@ def test_the_import_is_light_and_no_module_shadows_a_function():
         "import sys, pkgutil, gossiplab\n"
         "assert not {'pandas', 'pydantic', 'numpy', 'rich'} & set(sys.modules)\n"
         "assert not {module.name for module in pkgutil.iter_modules(gossiplab.__path__)} & {*gossiplab.__all__}\n"
-        "import gossiplab.sweeps.launch, gossiplab.runs, gossiplab.loading\n"
+        "import gossiplab.sweeps.launch, gossiplab.runs.folder, gossiplab.configfile\n"
         "assert all(callable(getattr(gossiplab, name)) for name in gossiplab.__all__)\n"
         "assert 'torch' not in sys.modules",
     )

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from gossiplab.cli import app
+from gossiplab.cli.app import app
 from gossiplab_node.errors import InputError
 
 

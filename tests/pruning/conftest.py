@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import prepare
-from gossiplab_node.data.prepared import Description
-from gossiplab_node.pruning.bench import Bench
-from gossiplab_node.training.task import Task
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import prepare
+from gossiplab_node.contract.prepared import Description
+from gossiplab_node.pruning.evaluator import Evaluator
+from gossiplab_node.tasks.task import Task
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +15,8 @@ def make_bench():
             {"model": model, "pruning": {"norm": 2} | (pruning or {}), **sections}
         ).experiment
         data = prepare(experiment)
-        return Bench(Task(experiment, data, torch.device("cpu")), Description.read(data), experiment.pruning)
+        return Evaluator(
+            Task(experiment, data, torch.device("cpu")), Description.read(data), experiment.pruning
+        )
 
     return make_bench

@@ -10,7 +10,7 @@ from gossiplab_node.compression.streams import pack_count
 from gossiplab_node.errors import InputError
 from gossiplab_node.models.dense import mlp
 from gossiplab_node.pruning import load_model
-from gossiplab_node.pruning.compact import MAGIC, Blueprint, pack_model, seal, unpack_model
+from gossiplab_node.pruning.compact import MAGIC, Blueprint, pack_model, unpack_model, with_checksum
 
 BLUEPRINT = Blueprint(model="mlp", options={"hidden": [256]}, input_shape=(200,), classes=10)
 
@@ -87,7 +87,7 @@ def test_a_file_cannot_make_the_reader_run_code(model, load, tmp_path):
 
 def with_header(text):
     header = zlib.compress(text.encode())
-    return seal(pack_count(len(header)) + header)
+    return with_checksum(pack_count(len(header)) + header)
 
 
 def test_bad_files_name_their_cause(model, load):
@@ -101,7 +101,7 @@ def test_bad_files_name_their_cause(model, load):
         (b"", "is not a compact model file"),
         (good[:-1], "cut short"),
         (good[:99] + bytes([good[99] ^ 1]) + good[100:], "damaged"),
-        (seal(good[len(MAGIC) + 4 :] + b"\0"), "too many"),
+        (with_checksum(good[len(MAGIC) + 4 :] + b"\0"), "too many"),
         (with_header('{"format": 2}'), "has format 2"),
         (with_header('{"format": 1}'), "malformed header"),
         (
@@ -122,7 +122,7 @@ def test_damage_behind_a_valid_checksum_is_refused_or_read():
         damaged = bytearray(body)
         damaged[random.integers(len(body))] = random.integers(256)
         with contextlib.suppress(InputError):
-            assert unpack_model(seal(bytes(damaged)))[1]["1.weight"].shape == (4, 9)
+            assert unpack_model(with_checksum(bytes(damaged)))[1]["1.weight"].shape == (4, 9)
 
 
 def test_a_model_of_integer_inputs_loads_with_its_class_names(load):

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gossiplab.runs import stored_experiment
-from gossiplab_node.runfolder import RunFolder
+from gossiplab.stored.experiment import stored_experiment
+from gossiplab_node.contract.runfolder import RunFolder
 
 KILLS = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "kills.py")))
 CASE = "sparq, momentum"
@@ -24,15 +24,15 @@ def kills():
 class Doomed:
     """A run of 40 steps on 4 nodes, with a checkpoint every 7 steps and an evaluation every 10."""
 
-    lab: object
+    session: object
     folder: RunFolder
 
     def finish(self, workers=2):
         """Starts or resumes it, and returns what the user is told."""
-        return KILLS.finish(self.lab, stored_experiment(self.folder), self.folder, workers)
+        return KILLS.finish(self.session, stored_experiment(self.folder), self.folder, workers)
 
     def is_as_if_undisturbed(self):
-        assert KILLS.outcome(self.folder) == KILLS.undisturbed(self.lab, CASE)
+        assert KILLS.outcome(self.folder) == KILLS.undisturbed(self.session, CASE)
         return True
 
     def struck(self, number=0):
@@ -43,14 +43,14 @@ class Doomed:
 
 
 @pytest.fixture
-def doomed(lab, tmp_path):
+def doomed(session, tmp_path):
     """doomed(mishap, ...) makes its folder. By default a mishap hits worker 1 at the checkpoint of step 21."""
     numbers = itertools.count()
 
     def doomed(*mishaps, overrides=(), home=tmp_path):
         usual = {"worker": 1, "phase": "checkpoint", "entry": 3}
         path, overrides = home / f"run-{next(numbers)}", KILLS.CASES[CASE] | dict(overrides)
-        return Doomed(lab, KILLS.new_run(path, overrides, [usual | mishap for mishap in mishaps])[1])
+        return Doomed(session, KILLS.new_run(path, overrides, [usual | mishap for mishap in mishaps])[1])
 
     return doomed
 

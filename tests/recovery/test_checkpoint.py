@@ -6,7 +6,7 @@ import torch
 
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import remove_drafts, write_atomically
-from gossiplab_node.training.checkpoint import is_intact, load_state, save_state
+from gossiplab_node.state.nested import is_intact, load_state, save_state
 
 
 def test_every_type_and_shape_survives(tmp_path):

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from gossiplab import supervisor
-from gossiplab.lab import Lab
-from gossiplab.runs import RESTARTS
+from gossiplab.runs import supervisor
+from gossiplab.runs.attempts import RESTARTS
+from gossiplab.runs.session import Session
 from gossiplab.runtimes import local
+from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import InputError, RunError
-from gossiplab_node.service.plan import Plan
-from gossiplab_node.service.probe import is_serving
+from gossiplab_node.worker.probe import is_serving
 
 PATIENCE = 2
 
@@ -146,7 +146,7 @@ def test_a_killed_fork_server_takes_its_workers_along_and_is_replaced(doomed, wa
     before = set(psutil.Process().children())
     with closing(local.LocalRuntime()) as runtime, ThreadPoolExecutor() as pool:
         [server] = set(psutil.Process().children()) - before
-        own = [type(run)(Lab(runtime, None), run.folder) for run in runs]
+        own = [type(run)(Session(runtime, None), run.folder) for run in runs]
         results = [pool.submit(run.finish) for run in own]
         wait_until(lambda: all(run.struck().exists() for run in runs))
         server.kill()

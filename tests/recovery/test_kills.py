@@ -4,8 +4,8 @@ SEEDS = range(8)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_run_that_loses_a_worker_ends_as_if_it_had_not(kills, lab, tmp_path, seed):
-    assert kills.trial(lab, seed, tmp_path / "run") == []
+def test_a_run_that_loses_a_worker_ends_as_if_it_had_not(kills, session, tmp_path, seed):
+    assert kills.trial(session, seed, tmp_path / "run") == []
     assert len(list(tmp_path.glob("run-mishaps/*.struck"))) == len(kills.draw(seed)[2])
 
 

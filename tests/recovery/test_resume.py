@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from gossiplab_node.errors import InputError, RunError
-from gossiplab_node.service.probe import is_serving
+from gossiplab_node.worker.probe import is_serving
 
 
 @contextmanager

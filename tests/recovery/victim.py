@@ -112,7 +112,10 @@ def _compute(path):
 def _fake_clock(path):
     """From now on, worker 0 believes that steps and checkpoints take the seconds that the mishap gives."""
     seconds = json.loads(path.with_suffix(".struck").read_bytes())["seconds"]
-    conductor, clock = sys.modules["gossiplab_node.service.conductor"], SimpleNamespace(now=time.monotonic())
+    coordinator, clock = (
+        sys.modules["gossiplab_node.coordinator.coordinator"],
+        SimpleNamespace(now=time.monotonic()),
+    )
 
     def taking(duration, function):
         def timed(*arguments, **options):
@@ -121,9 +124,9 @@ def _fake_clock(path):
 
         return timed
 
-    conductor.time = SimpleNamespace(**vars(time) | {"monotonic": lambda: clock.now})
-    conductor.Conductor._train = taking(seconds["step"], conductor.Conductor._train)
-    conductor.checkpoints.commit = taking(seconds["checkpoint"], conductor.checkpoints.commit)
+    coordinator.time = SimpleNamespace(**vars(time) | {"monotonic": lambda: clock.now})
+    coordinator.Coordinator._train = taking(seconds["step"], coordinator.Coordinator._train)
+    coordinator.checkpoints.commit = taking(seconds["checkpoint"], coordinator.checkpoints.commit)
 
 
 ACTS = {

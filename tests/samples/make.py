@@ -13,12 +13,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from gossiplab.display import Display
-from gossiplab.lab import open_lab
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.display import Display
+from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runs.session import open_session
 from gossiplab.sweeps.folder import SweepFolder
-from gossiplab_node.runfolder import FORMAT
+from gossiplab_node.contract.runfolder import FORMAT
 
 CONFIG = {
     "nodes": 2,
@@ -43,13 +43,13 @@ def main():
     home = Path(__file__).parent / f"format-{FORMAT}"
     shutil.rmtree(home, ignore_errors=True)
     experiment = load_experiment(CONFIG).experiment
-    with open_lab("local", False, print) as lab:
+    with open_session("local", False, print) as session:
         for status in ("finished", "interrupted"):
             folder, cancel = create_run(experiment, home / status), threading.Event()
             if status == "interrupted":
                 threading.Thread(target=interrupt, args=[folder, cancel], daemon=True).start()
             with suppress(KeyboardInterrupt):
-                lab.run(experiment, prepare(experiment), folder, 2, Display(quiet=True), cancel)
+                session.run(experiment, prepare(experiment), folder, 2, Display(quiet=True), cancel)
             assert folder.read_summary()["status"] == status
             (folder.path / ".lock").unlink(missing_ok=True)
             folder.path.chmod(0o755)

@@ -15,10 +15,10 @@ import numpy as np
 from make import interrupt
 
 import gossiplab
-from gossiplab.display import Display
-from gossiplab.lab import open_lab
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.display import Display
+from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runs.session import open_session
 
 FILES = {
     "my.py": """\
@@ -77,8 +77,8 @@ def main():
     experiment = load_experiment(project / "sweep.yaml", overrides).experiment
     folder, cancel = create_run(experiment, project / "results/interrupted"), threading.Event()
     threading.Thread(target=interrupt, args=[folder, cancel], daemon=True).start()
-    with open_lab("local", False, print) as lab, suppress(KeyboardInterrupt):
-        lab.run(experiment, prepare(experiment), folder, 1, Display(quiet=True), cancel)
+    with open_session("local", False, print) as session, suppress(KeyboardInterrupt):
+        session.run(experiment, prepare(experiment), folder, 1, Display(quiet=True), cancel)
     assert folder.read_summary()["status"] == "interrupted"
 
     for config in project.rglob("config.yaml"):  # no path of this machine

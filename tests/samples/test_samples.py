@@ -11,13 +11,14 @@ import torch
 import yaml
 
 from gossiplab import results
-from gossiplab.display import Display
-from gossiplab.runs import prepare, stored_experiment
+from gossiplab.runs.display import Display
+from gossiplab.runs.folder import prepare
+from gossiplab.stored.experiment import stored_experiment
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.coordinator import checkpoints
 from gossiplab_node.errors import InputError
 from gossiplab_node.pruning import load_model
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service import checkpoints
-from gossiplab_node.training.checkpoint import load_state, save_state
+from gossiplab_node.state.nested import load_state, save_state
 
 SAMPLES = Path(__file__).parent / "format-1"
 FINISHED = RunFolder(SAMPLES / "finished")
@@ -28,13 +29,13 @@ def interrupted(tmp_path):
     return RunFolder(shutil.copytree(SAMPLES / "interrupted", tmp_path / "run"))
 
 
-def resume(lab, folder):
+def resume(session, folder):
     experiment = stored_experiment(folder)
-    lab.run(experiment, prepare(experiment), folder, 1, Display(quiet=True))
+    session.run(experiment, prepare(experiment), folder, 1, Display(quiet=True))
 
 
-def assert_resumes_to_the_finished_sample(lab, folder):
-    resume(lab, folder)
+def assert_resumes_to_the_finished_sample(session, folder):
+    resume(session, folder)
     assert "going on from the checkpoint at step 20" in folder.log(0).read_text()
     assert folder.read_summary()["bytes_sent"] == FINISHED.read_summary()["bytes_sent"]
     for node in range(2):
@@ -65,11 +66,11 @@ def test_the_compact_samples_load(name, error):
     torch.testing.assert_close(loaded, pruned, rtol=0, atol=error * float(trained.abs().max()))
 
 
-def test_the_interrupted_sample_resumes(lab, interrupted):
-    assert_resumes_to_the_finished_sample(lab, interrupted)
+def test_the_interrupted_sample_resumes(session, interrupted):
+    assert_resumes_to_the_finished_sample(session, interrupted)
 
 
-def test_it_resumes_in_a_version_that_has_gained_a_key_a_counter_and_a_column(lab, interrupted):
+def test_it_resumes_in_a_version_that_has_gained_a_key_a_counter_and_a_column(session, interrupted):
     """Which is this version, if the sample is made to lack them."""
     config = yaml.safe_load(interrupted.config.read_bytes())
     del config["train"]["eval_average"]
@@ -85,7 +86,7 @@ def test_it_resumes_in_a_version_that_has_gained_a_key_a_counter_and_a_column(la
     checkpoints.commit(interrupted, manifest, keep=0)
     rewrite_manifest(interrupted, lambda fields: fields.pop("train_seconds"))
 
-    assert_resumes_to_the_finished_sample(lab, interrupted)
+    assert_resumes_to_the_finished_sample(session, interrupted)
     assert len({line.count(",") for line in table.read_text().splitlines()}) == 1
 
 
@@ -96,11 +97,11 @@ def rewrite_manifest(folder, change):
     path.write_text(json.dumps(fields | {"crc": zlib.crc32(json.dumps(fields, sort_keys=True).encode())}))
 
 
-def test_a_checkpoint_of_a_later_format_is_refused_and_kept(lab, interrupted):
+def test_a_checkpoint_of_a_later_format_is_refused_and_kept(session, interrupted):
     rewrite_manifest(interrupted, lambda fields: fields.update(format=2))
     table = interrupted.table("metrics").read_bytes()
     with pytest.raises(InputError, match="has format 2; this version reads 1"):
-        resume(lab, interrupted)
+        resume(session, interrupted)
     assert interrupted.checkpoint_file(20, 0).exists() and interrupted.table("metrics").read_bytes() == table
 
 

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from gossiplab.loading import load_experiment, load_graph
+from gossiplab.configfile import load_experiment, load_graph
 from gossiplab_node.errors import InputError
 from gossiplab_node.topology.outage import Outage
 

@@ -5,13 +5,13 @@ from collections import Counter
 import pytest
 import torch
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import prepare
 from gossiplab_node.config.train import TrainConfig
-from gossiplab_node.training.evaluation import evaluate
-from gossiplab_node.training.hardware import claim_device
+from gossiplab_node.hardware import claim_device
+from gossiplab_node.tasks.evaluation import evaluate
+from gossiplab_node.tasks.task import Task
 from gossiplab_node.training.learner import Learner
-from gossiplab_node.training.task import Task
 
 MODELS = ["softmax", "resnet20"]
 

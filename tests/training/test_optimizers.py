@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gossiplab_node.config.train import TrainConfig
-from gossiplab_node.training.checkpoint import load_state, save_state
+from gossiplab_node.state.nested import load_state, save_state
 from gossiplab_node.training.optimizers import build_optimizer
 
 

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 from grpc_health.v1 import health, health_pb2_grpc
 
-from gossiplab.certificates import write_certificates
-from gossiplab_node.service.control import Baton, Orders
+from gossiplab.runtimes.certificates import write_certificates
+from gossiplab_node.coordinator.orders import OrderClient, OrderService
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.node_pb2 import Reply
-from gossiplab_node.transport.switchboard import Switchboard, Threads
+from gossiplab_node.transport.router import Router, Threads
 
 
 class Proxy:
@@ -86,16 +86,16 @@ class Stand:
         loop = asyncio.get_running_loop()
         self.connections = Connections(index, addresses, certificates)
         self.failure = loop.create_future()
-        self.links = Switchboard(
+        self.links = Router(
             index, lambda node: node, self.connections, Threads(loop, loop), patience, self._fail
         )
         self.links.open(lambda route: abs(route.sender - route.receiver) == 1, limit)  # a path
         self.performed, self.begun, self.may_answer = [], asyncio.Event(), asyncio.Event()
         self.may_answer.set()
-        self.baton = Baton(self.perform, self.connections, len(addresses))
+        self.orders = OrderClient(self.perform, self.connections, len(addresses))
         self.server = self.connections.server()
         self.server.add_generic_rpc_handlers(
-            [Orders(self.perform, self.connections).handler(), self.links.handler()]
+            [OrderService(self.perform, self.connections).handler(), self.links.handler()]
         )
         health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), self.server)
 

@@ -6,7 +6,7 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from gossiplab.certificates import write_certificates
+from gossiplab.runtimes.certificates import write_certificates
 from gossiplab_node.transport.connections import Connections
 from gossiplab_node.transport.node_pb2 import Order
 

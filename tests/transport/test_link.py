@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from gossiplab_node.transport.link import WINDOW, WINDOW_BYTES, direct_link
-from gossiplab_node.transport.message import seal
+from gossiplab_node.transport.message import make_message
 
 BURSTS = f"""
     from gossiplab_node.algorithms import Algorithm
@@ -28,7 +28,7 @@ def test_a_link_holds_a_bounded_number_of_rounds_in_order(size, fitting):
         outbox, inbox = direct_link()
         for round in range(fitting + 1):
             assert not outbox.full
-            outbox.send(seal(round, bytes(size)))
+            outbox.send(make_message(round, bytes(size)))
         assert outbox.full
         _, first = await asyncio.gather(outbox.room(), inbox.take())
         assert [first.round] + [(await inbox.take()).round for _ in range(fitting)] == [*range(fitting + 1)]

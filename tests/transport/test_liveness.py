@@ -5,7 +5,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from gossiplab_node.errors import WorkerLostError
-from gossiplab_node.service import liveness
+from gossiplab_node.worker import liveness
 
 
 @pytest.mark.parametrize(

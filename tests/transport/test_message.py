@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gossiplab_node.errors import PeerError
-from gossiplab_node.transport.message import CHUNK, FRAME, Assembler, frames, seal
+from gossiplab_node.transport.message import CHUNK, FRAME, Assembler, frames, make_message
 from gossiplab_node.transport.node_pb2 import Envelope
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -28,7 +28,7 @@ def first_frame(payload=b"", **fields):
 def test_messages_arrive_as_they_were_sent_and_their_size_is_that_of_their_frames(drawn):
     assembler = Assembler(2 * FRAME)
     for round, length, arrival in drawn:
-        sent = seal(round, random.Random(length).randbytes(length))
+        sent = make_message(round, random.Random(length).randbytes(length))
         assert sent.size == sum(map(len, frames(sent)))
         sent.arrival = arrival
         *early, received = map(assembler.feed, frames(sent))
@@ -40,12 +40,12 @@ def test_messages_arrive_as_they_were_sent_and_their_size_is_that_of_their_frame
 @pytest.mark.parametrize("round", [0, 1, 10_000, 2**42 - 1])
 @pytest.mark.parametrize("length", [0, 100, CHUNK])
 def test_the_envelope_of_a_small_message_is_at_most_8_bytes(round, length):
-    assert 1 <= seal(round, bytes(length)).size - length <= 8
+    assert 1 <= make_message(round, bytes(length)).size - length <= 8
 
 
 def test_a_payload_that_fills_one_frame_is_not_copied():
     payload = bytes(FRAME)
-    *_, received = map(Assembler(FRAME).feed, frames(seal(3, payload)))
+    *_, received = map(Assembler(FRAME).feed, frames(make_message(3, payload)))
     assert received.payload is payload
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from gossiplab.runtimes.local import ForkServer
+from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import PeerError, WorkerLostError
-from gossiplab_node.service.plan import Plan
 from gossiplab_node.transport import streams
 from gossiplab_node.transport.link import WINDOW, WINDOW_BYTES
-from gossiplab_node.transport.message import CHUNK, seal
-from gossiplab_node.transport.switchboard import Route
+from gossiplab_node.transport.message import CHUNK, make_message
+from gossiplab_node.transport.router import Route
 
 
 async def carry(workers, payloads):
@@ -21,7 +21,7 @@ async def carry(workers, payloads):
 
     async def send():
         for round, payload in enumerate(payloads):
-            outbox.send(seal(round, payload))
+            outbox.send(make_message(round, payload))
             await outbox.room()
 
     async def receive():
@@ -66,12 +66,12 @@ def test_an_order_whose_connection_drops_is_carried_out_once(stands):
     async def main():
         async with stands(2, proxied=True) as (first, second):
             second.may_answer.clear()
-            order = asyncio.create_task(first.baton("train", step=5))
+            order = asyncio.create_task(first.orders("train", step=5))
             await second.begun.wait()
             second.proxy.cut()
             second.may_answer.set()
             assert [reply.clock for reply in await order] == [1, 1]
-            await first.baton("train", step=9)
+            await first.orders("train", step=9)
             assert second.performed == [("train", 5), ("train", 9)]
             assert second.proxy.connections == 2
 
@@ -112,7 +112,7 @@ def test_a_full_link_holds_its_sender_back_and_blocks_no_other(stands):
             route = Route(0, 1, "another on the same connection")
             stuck = workers[0].links.outbox(route)
             for round in range(WINDOW + 1):
-                stuck.send(seal(round, bytes(WINDOW_BYTES // 8)))
+                stuck.send(make_message(round, bytes(WINDOW_BYTES // 8)))
             assert len(await carry(workers, [bytes(1000)] * 10 * WINDOW)) == 10 * WINDOW
             assert stuck.full
             assert [(await workers[1].links.inbox(route).take()).round for _ in range(WINDOW)] == [
@@ -128,7 +128,7 @@ def test_a_sender_does_not_wait_for_messages_that_were_taken_long_ago(stands):
         async with stands(2) as workers:
             await carry(workers, [b"too small for a receipt of its own"])
             outbox = workers[0].links.outbox(Route(0, 1))
-            outbox.send(seal(1, bytes(WINDOW_BYTES)))
+            outbox.send(make_message(1, bytes(WINDOW_BYTES)))
             assert outbox.full
             await outbox.room()
 
@@ -139,7 +139,7 @@ def test_a_receiver_that_stays_out_of_reach_is_named(stands):
     async def main():
         async with stands(2, proxied=True, patience=0.3) as (first, second):
             second.proxy.open = False
-            first.links.outbox(Route(0, 1)).send(seal(0, b""))
+            first.links.outbox(Route(0, 1)).send(make_message(0, b""))
             failure = await first.failure
             assert (type(failure), failure.worker) == (WorkerLostError, 1)
 
@@ -155,7 +155,7 @@ def test_a_neighbour_that_sends_too_much_fails_the_run(stands, monkeypatch, payl
     async def main():
         async with stands(2, limit=CHUNK) as (first, second):
             for payload in payloads:
-                first.links.outbox(Route(0, 1)).send(seal(0, payload))
+                first.links.outbox(Route(0, 1)).send(make_message(0, payload))
             failure = await second.failure
             assert isinstance(failure, PeerError)
             assert complaint in str(failure) and "from node 0" in str(failure)
@@ -168,7 +168,7 @@ def test_a_writer_that_runs_out_of_memory_says_so(stands, monkeypatch):
 
     async def main():
         async with stands(2) as (first, _):
-            first.links.outbox(Route(0, 1)).send(seal(0, b""))
+            first.links.outbox(Route(0, 1)).send(make_message(0, b""))
             assert isinstance(await first.failure, MemoryError)
 
     asyncio.run(main())

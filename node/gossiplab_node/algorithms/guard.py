@@ -10,7 +10,7 @@ from gossiplab_node.algorithms import Algorithm, Peers, Round, Setting, algorith
 from gossiplab_node.compression import Payload
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_plugin
-from gossiplab_node.training.attributes import Attributes
+from gossiplab_node.state.attributes import Attributes
 
 
 class GuardedAlgorithm:

@@ -20,16 +20,16 @@ from torch import Tensor, nn
 from gossiplab_node.compression.streams import Reader, pack_count
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.model import MODELS, ModelConfig
-from gossiplab_node.data.prepared import Description, InputType
+from gossiplab_node.contract.prepared import Description, InputType
 from gossiplab_node.errors import InputError, PeerError
 from gossiplab_node.generators import seeded
 from gossiplab_node.models import build_model
+from gossiplab_node.models.strides import dropping_idle_strides
 from gossiplab_node.plugins import is_plugin
 from gossiplab_node.pruning import channels, storage, tracing
 from gossiplab_node.pruning.memory import is_out_of_memory
 from gossiplab_node.pruning.weights import weight_matrices
 from gossiplab_node.seeds import derive_seed
-from gossiplab_node.training.strides import dropping_idle_strides
 
 MAGIC = b"gossiplab model\n"
 SUFFIX = ".compact"
@@ -116,10 +116,10 @@ def pack_model(model: nn.Module, blueprint: Blueprint, int8: bool = False) -> by
         parts.append((storage.pack_int8 if stored[name].int8 else storage.pack_tensor)(tensor))
     text = Header(format=FORMAT, blueprint=blueprint, tensors=stored).model_dump_json(exclude_defaults=True)
     header = zlib.compress(text.encode())
-    return seal(b"".join([pack_count(len(header)), header, *parts]))
+    return with_checksum(b"".join([pack_count(len(header)), header, *parts]))
 
 
-def seal(body: bytes) -> bytes:
+def with_checksum(body: bytes) -> bytes:
     return MAGIC + zlib.crc32(body).to_bytes(4, "little") + body
 
 

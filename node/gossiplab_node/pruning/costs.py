@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from gossiplab_node.training.modes import evaluating
+from gossiplab_node.models.modes import evaluating
 
 
 def multiply_accumulates(model: nn.Module, inputs: Tensor) -> int:

@@ -15,11 +15,11 @@ from gossiplab_node.compression.streams import Flags
 from gossiplab_node.config.pruning import FinetuneConfig
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.errors import RunError
+from gossiplab_node.models.modes import evaluating
 from gossiplab_node.pruning.pruner import Pruner
+from gossiplab_node.tasks.task import Task
 from gossiplab_node.training.flat import FlatModel
-from gossiplab_node.training.modes import evaluating
 from gossiplab_node.training.optimizers import build_optimizer
-from gossiplab_node.training.task import Task
 
 TEMPERATURE = 4
 """Softens both models' outputs in distillation (Hinton et al., 2015)."""

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from gossiplab_node.compression.streams import Flags
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.errors import InputError
+from gossiplab_node.models.strides import guard_narrow_shortcuts
 from gossiplab_node.pruning import channels, masks
 from gossiplab_node.pruning.channels import Layout
 from gossiplab_node.pruning.weights import Weight, used_last, weight_matrices
-from gossiplab_node.training.strides import guard_narrow_shortcuts
 
 
 class Pruner:

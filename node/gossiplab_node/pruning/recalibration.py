@@ -5,8 +5,8 @@ import math
 import torch
 from torch import nn
 
-from gossiplab_node.training.modes import evaluating
-from gossiplab_node.training.task import Task
+from gossiplab_node.models.modes import evaluating
+from gossiplab_node.tasks.task import Task
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 

@@ -7,13 +7,13 @@ from torch import nn
 
 from gossiplab_node.config.pruning import Cell
 from gossiplab_node.errors import InputError
-from gossiplab_node.pruning.bench import Bench
 from gossiplab_node.pruning.compact import unpack_model
+from gossiplab_node.pruning.evaluator import Evaluator
 from gossiplab_node.pruning.finetuning import Alone
 from gossiplab_node.pruning.weights import weight_matrices
 
 
-def rehearse(bench: Bench, model: nn.Module, cells: Sequence[Cell]) -> None:
+def rehearse(evaluator: Evaluator, model: nn.Module, cells: Sequence[Cell]) -> None:
     """Makes each strategy's highest percentage with one step of each recovery, and reads its file back.
 
     Under `slim` each percentage gives other widths, so all are made.
@@ -24,18 +24,18 @@ def rehearse(bench: Bench, model: nn.Module, cells: Sequence[Cell]) -> None:
     }
     for cell in kinds.values():
         with suppress(StopIteration):
-            _try_cell(bench, model, cell).send(None)  # a node that is alone never waits
+            _try_cell(evaluator, model, cell).send(None)  # a node that is alone never waits
 
 
-async def _try_cell(bench: Bench, model: nn.Module, cell: Cell) -> None:
-    pruner = await bench.make(model, cell, 0, Alone(), brief=True)
-    blueprint, state = unpack_model(bench.pack(pruner, bench.config.int8))
-    bench.costs(bench.build(state, blueprint))
+async def _try_cell(evaluator: Evaluator, model: nn.Module, cell: Cell) -> None:
+    pruner = await evaluator.make(model, cell, 0, Alone(), brief=True)
+    blueprint, state = unpack_model(evaluator.pack(pruner, evaluator.config.int8))
+    evaluator.costs(evaluator.build(state, blueprint))
 
 
-def require_slimmable(bench: Bench, model: nn.Module) -> None:
+def require_slimmable(evaluator: Evaluator, model: nn.Module) -> None:
     """Raises InputError if `slim` would remove nothing from a model that is more than a classifier."""
-    groups, matrices = bench.layout.groups, weight_matrices(model)
+    groups, matrices = evaluator.layout.groups, weight_matrices(model)
     if len(matrices) == 1 or any(not group.obstacle for group in groups):
         return
     if groups:

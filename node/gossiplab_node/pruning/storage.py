@@ -16,7 +16,7 @@ from torch import Tensor
 from gossiplab_node.compression.sparse import pack_support, read_support
 from gossiplab_node.compression.streams import Reader, pack_count
 from gossiplab_node.errors import PeerError
-from gossiplab_node.training.tensorfile import octets
+from gossiplab_node.state.tensorfile import octets
 
 _RAW_DEFLATE = -15
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from gossiplab_node.models.modes import evaluating
 from gossiplab_node.pruning.recurrent import as_single_steps
-from gossiplab_node.training.modes import evaluating
 
 Layer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 

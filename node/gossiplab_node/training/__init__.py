@@ -1,1 +1,1 @@
-"""A node apart from its peers: the flat buffer, local steps, evaluation and checkpoints."""
+"""A node's life: its local steps, its rounds and its clock. The training loop is in `node`."""

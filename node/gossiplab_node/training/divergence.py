@@ -12,7 +12,7 @@ from statistics import fmean
 import torch
 
 from gossiplab_node.errors import RunError
-from gossiplab_node.training.evaluation import accuracy, predict
+from gossiplab_node.tasks.evaluation import accuracy, predict
 from gossiplab_node.training.learner import Learner
 
 # No model that learns has a weight this large, and one that diverges passes it long before float32 overflows.

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from gossiplab_node.errors import InputError
-from gossiplab_node.training import softmax
+from gossiplab_node.models.own import unsaved_state
+from gossiplab_node.tasks import softmax
+from gossiplab_node.tasks.task import Task
 from gossiplab_node.training.flat import FlatModel
 from gossiplab_node.training.optimizers import build_optimizer
-from gossiplab_node.training.own_model import unsaved_state
-from gossiplab_node.training.task import Task
 
 
 class Learner:

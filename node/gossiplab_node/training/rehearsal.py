@@ -1,18 +1,18 @@
 """Calls each of a run's plug-ins once, on a model that is then dropped, so that a mistake costs no training.
 
-An algorithm needs its peers, so `service.node` rehearses that.
+An algorithm needs its peers, so `training.node` rehearses that.
 """
 
 import torch
 
 from gossiplab_node.compression import build_compressor
 from gossiplab_node.compression.plugin import PluginCompressor
+from gossiplab_node.models.own import require_saved_whole
 from gossiplab_node.plugins import is_plugin
-from gossiplab_node.training.checkpoint import take_apart
-from gossiplab_node.training.evaluation import own_metrics, predict
+from gossiplab_node.state.nested import take_apart
+from gossiplab_node.tasks.evaluation import own_metrics, predict
+from gossiplab_node.tasks.task import Task
 from gossiplab_node.training.learner import Learner
-from gossiplab_node.training.own_model import require_saved_whole
-from gossiplab_node.training.task import Task
 
 _SAMPLES = 32
 

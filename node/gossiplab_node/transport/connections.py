@@ -10,7 +10,7 @@ from typing import Any
 
 import grpc
 
-from gossiplab_node.names import key_files, worker_name
+from gossiplab_node.contract.names import key_files, worker_name
 
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two servers could silently share a port

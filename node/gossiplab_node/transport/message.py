@@ -40,7 +40,7 @@ def _head(round: int, length: int, arrival: float | None = None) -> bytes:
     return bytes([len(envelope)]) + envelope
 
 
-def seal(round: int, payload: bytes | memoryview) -> Message:
+def make_message(round: int, payload: bytes | memoryview) -> Message:
     if not isinstance(payload, bytes):
         payload = memoryview(payload).cast("B") if len(payload) else b""
     return Message(round, payload, len(_head(round, len(payload))) + len(payload))

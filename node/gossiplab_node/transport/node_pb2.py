@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\nnode.proto\x12\tgossiplab\"\xa8\x02\n\x05Order\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x0c\n\x04step\x18\x02 \x01(\x04\x12\x32\n\tchecksums\x18\x03 \x03(\x0b\x32\x1f.gossiplab.Order.ChecksumsEntry\x12\x38\n\x0c\x64isagreement\x18\x04 \x03(\x0b\x32\".gossiplab.Order.DisagreementEntry\x12\x0c\n\x04\x63\x65ll\x18\x05 \x01(\t\x12\x0e\n\x06worker\x18\x06 \x01(\r\x12\x0c\n\x04\x62\x66\x31\x36\x18\x07 \x01(\x08\x1a\x30\n\x0e\x43hecksumsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a\x33\n\x11\x44isagreementEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xc2\x02\n\x05Reply\x12$\n\x05nodes\x18\x01 \x03(\x0b\x32\x15.gossiplab.NodeReport\x12.\n\x07\x61verage\x18\x02 \x03(\x0b\x32\x1d.gossiplab.Reply.AverageEntry\x12\r\n\x05\x63lock\x18\x03 \x01(\x01\x12\x32\n\tchecksums\x18\x04 \x03(\x0b\x32\x1f.gossiplab.Reply.ChecksumsEntry\x12\x0e\n\x06intact\x18\x05 \x01(\x08\x12\r\n\x05\x66\x61\x63ts\x18\x06 \x01(\t\x12\x0e\n\x06\x64igest\x18\x07 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x1a.\n\x0c\x41verageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43hecksumsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\xd3\x02\n\nNodeReport\x12\x0c\n\x04node\x18\x01 \x01(\r\x12\x33\n\x07\x66igures\x18\x02 \x03(\x0b\x32\".gossiplab.NodeReport.FiguresEntry\x12\x0e\n\x06sketch\x18\x03 \x01(\x0c\x12-\n\x04sent\x18\x04 \x03(\x0b\x32\x1f.gossiplab.NodeReport.SentEntry\x12\x35\n\x08received\x18\x05 \x03(\x0b\x32#.gossiplab.NodeReport.ReceivedEntry\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a+\n\tSentEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a/\n\rReceivedEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"I\n\x08\x45nvelope\x12\r\n\x05round\x18\x01 \x01(\x04\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x14\n\x07\x61rrival\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_arrival\")\n\x07Receipt\x12\x0f\n\x07\x61rrived\x18\x01 \x01(\x04\x12\r\n\x05taken\x18\x02 \x01(\x04\x32\x83\x04\n\x04Node\x12-\n\x07Prepare\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06Settle\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06Verify\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12-\n\x07Restore\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Train\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12.\n\x08\x45valuate\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12\x30\n\nCheckpoint\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06\x46inish\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Prune\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12*\n\x04Time\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Leave\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Replyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\nnode.proto\x12\tgossiplab\"\x88\x03\n\x05Order\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x0c\n\x04step\x18\x02 \x01(\x04\x12\x32\n\tchecksums\x18\x03 \x03(\x0b\x32\x1f.gossiplab.Order.ChecksumsEntry\x12\x38\n\x0c\x64isagreement\x18\x04 \x03(\x0b\x32\".gossiplab.Order.DisagreementEntry\x12\x0c\n\x04\x63\x65ll\x18\x05 \x01(\t\x12\x0e\n\x06worker\x18\x06 \x01(\r\x12\x0c\n\x04\x62\x66\x31\x36\x18\x07 \x01(\x08\x12.\n\x07\x61verage\x18\x08 \x03(\x0b\x32\x1d.gossiplab.Order.AverageEntry\x1a\x30\n\x0e\x43hecksumsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a\x33\n\x11\x44isagreementEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0c\x41verageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xc2\x02\n\x05Reply\x12$\n\x05nodes\x18\x01 \x03(\x0b\x32\x15.gossiplab.NodeReport\x12.\n\x07\x61verage\x18\x02 \x03(\x0b\x32\x1d.gossiplab.Reply.AverageEntry\x12\r\n\x05\x63lock\x18\x03 \x01(\x01\x12\x32\n\tchecksums\x18\x04 \x03(\x0b\x32\x1f.gossiplab.Reply.ChecksumsEntry\x12\x0e\n\x06intact\x18\x05 \x01(\x08\x12\r\n\x05\x66\x61\x63ts\x18\x06 \x01(\t\x12\x0e\n\x06\x64igest\x18\x07 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x1a.\n\x0c\x41verageEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43hecksumsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\xd3\x02\n\nNodeReport\x12\x0c\n\x04node\x18\x01 \x01(\r\x12\x33\n\x07\x66igures\x18\x02 \x03(\x0b\x32\".gossiplab.NodeReport.FiguresEntry\x12\x0e\n\x06sketch\x18\x03 \x01(\x0c\x12-\n\x04sent\x18\x04 \x03(\x0b\x32\x1f.gossiplab.NodeReport.SentEntry\x12\x35\n\x08received\x18\x05 \x03(\x0b\x32#.gossiplab.NodeReport.ReceivedEntry\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a+\n\tSentEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a/\n\rReceivedEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"I\n\x08\x45nvelope\x12\r\n\x05round\x18\x01 \x01(\x04\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x14\n\x07\x61rrival\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_arrival\")\n\x07Receipt\x12\x0f\n\x07\x61rrived\x18\x01 \x01(\x04\x12\r\n\x05taken\x18\x02 \x01(\x04\x32\x83\x04\n\x04Node\x12-\n\x07Prepare\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06Settle\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06Verify\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12-\n\x07Restore\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Train\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12.\n\x08\x45valuate\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12\x30\n\nCheckpoint\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12,\n\x06\x46inish\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Prune\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12*\n\x04Time\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Reply\x12+\n\x05Leave\x12\x10.gossiplab.Order\x1a\x10.gossiplab.Replyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,6 +35,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ORDER_CHECKSUMSENTRY']._serialized_options = b'8\001'
   _globals['_ORDER_DISAGREEMENTENTRY']._loaded_options = None
   _globals['_ORDER_DISAGREEMENTENTRY']._serialized_options = b'8\001'
+  _globals['_ORDER_AVERAGEENTRY']._loaded_options = None
+  _globals['_ORDER_AVERAGEENTRY']._serialized_options = b'8\001'
   _globals['_REPLY_AVERAGEENTRY']._loaded_options = None
   _globals['_REPLY_AVERAGEENTRY']._serialized_options = b'8\001'
   _globals['_REPLY_CHECKSUMSENTRY']._loaded_options = None
@@ -46,29 +48,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NODEREPORT_RECEIVEDENTRY']._loaded_options = None
   _globals['_NODEREPORT_RECEIVEDENTRY']._serialized_options = b'8\001'
   _globals['_ORDER']._serialized_start=26
-  _globals['_ORDER']._serialized_end=322
-  _globals['_ORDER_CHECKSUMSENTRY']._serialized_start=221
-  _globals['_ORDER_CHECKSUMSENTRY']._serialized_end=269
-  _globals['_ORDER_DISAGREEMENTENTRY']._serialized_start=271
-  _globals['_ORDER_DISAGREEMENTENTRY']._serialized_end=322
-  _globals['_REPLY']._serialized_start=325
-  _globals['_REPLY']._serialized_end=647
-  _globals['_REPLY_AVERAGEENTRY']._serialized_start=551
-  _globals['_REPLY_AVERAGEENTRY']._serialized_end=597
-  _globals['_REPLY_CHECKSUMSENTRY']._serialized_start=221
-  _globals['_REPLY_CHECKSUMSENTRY']._serialized_end=269
-  _globals['_NODEREPORT']._serialized_start=650
-  _globals['_NODEREPORT']._serialized_end=989
-  _globals['_NODEREPORT_FIGURESENTRY']._serialized_start=849
-  _globals['_NODEREPORT_FIGURESENTRY']._serialized_end=895
-  _globals['_NODEREPORT_SENTENTRY']._serialized_start=897
-  _globals['_NODEREPORT_SENTENTRY']._serialized_end=940
-  _globals['_NODEREPORT_RECEIVEDENTRY']._serialized_start=942
-  _globals['_NODEREPORT_RECEIVEDENTRY']._serialized_end=989
-  _globals['_ENVELOPE']._serialized_start=991
-  _globals['_ENVELOPE']._serialized_end=1064
-  _globals['_RECEIPT']._serialized_start=1066
-  _globals['_RECEIPT']._serialized_end=1107
-  _globals['_NODE']._serialized_start=1110
-  _globals['_NODE']._serialized_end=1625
+  _globals['_ORDER']._serialized_end=418
+  _globals['_ORDER_CHECKSUMSENTRY']._serialized_start=269
+  _globals['_ORDER_CHECKSUMSENTRY']._serialized_end=317
+  _globals['_ORDER_DISAGREEMENTENTRY']._serialized_start=319
+  _globals['_ORDER_DISAGREEMENTENTRY']._serialized_end=370
+  _globals['_ORDER_AVERAGEENTRY']._serialized_start=372
+  _globals['_ORDER_AVERAGEENTRY']._serialized_end=418
+  _globals['_REPLY']._serialized_start=421
+  _globals['_REPLY']._serialized_end=743
+  _globals['_REPLY_AVERAGEENTRY']._serialized_start=372
+  _globals['_REPLY_AVERAGEENTRY']._serialized_end=418
+  _globals['_REPLY_CHECKSUMSENTRY']._serialized_start=269
+  _globals['_REPLY_CHECKSUMSENTRY']._serialized_end=317
+  _globals['_NODEREPORT']._serialized_start=746
+  _globals['_NODEREPORT']._serialized_end=1085
+  _globals['_NODEREPORT_FIGURESENTRY']._serialized_start=945
+  _globals['_NODEREPORT_FIGURESENTRY']._serialized_end=991
+  _globals['_NODEREPORT_SENTENTRY']._serialized_start=993
+  _globals['_NODEREPORT_SENTENTRY']._serialized_end=1036
+  _globals['_NODEREPORT_RECEIVEDENTRY']._serialized_start=1038
+  _globals['_NODEREPORT_RECEIVEDENTRY']._serialized_end=1085
+  _globals['_ENVELOPE']._serialized_start=1087
+  _globals['_ENVELOPE']._serialized_end=1160
+  _globals['_RECEIPT']._serialized_start=1162
+  _globals['_RECEIPT']._serialized_end=1203
+  _globals['_NODE']._serialized_start=1206
+  _globals['_NODE']._serialized_end=1721
 # @@protoc_insertion_point(module_scope)

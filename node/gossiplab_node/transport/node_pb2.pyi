@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Order(_message.Message):
-    __slots__ = ("sequence", "step", "checksums", "disagreement", "cell", "worker", "bf16")
+    __slots__ = ("sequence", "step", "checksums", "disagreement", "cell", "worker", "bf16", "average")
     class ChecksumsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +21,13 @@ class Order(_message.Message):
         key: int
         value: float
         def __init__(self, key: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
+    class AverageEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
@@ -28,6 +35,7 @@ class Order(_message.Message):
     CELL_FIELD_NUMBER: _ClassVar[int]
     WORKER_FIELD_NUMBER: _ClassVar[int]
     BF16_FIELD_NUMBER: _ClassVar[int]
+    AVERAGE_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     step: int
     checksums: _containers.ScalarMap[int, int]
@@ -35,7 +43,8 @@ class Order(_message.Message):
     cell: str
     worker: int
     bf16: bool
-    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ..., cell: _Optional[str] = ..., worker: _Optional[int] = ..., bf16: bool = ...) -> None: ...
+    average: _containers.ScalarMap[str, float]
+    def __init__(self, sequence: _Optional[int] = ..., step: _Optional[int] = ..., checksums: _Optional[_Mapping[int, int]] = ..., disagreement: _Optional[_Mapping[int, float]] = ..., cell: _Optional[str] = ..., worker: _Optional[int] = ..., bf16: bool = ..., average: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("nodes", "average", "clock", "checksums", "intact", "facts", "digest", "failure")

@@ -16,6 +16,7 @@ from docker.models.containers import Container
 
 from gossiplab.dashboard.stack import wait_until_ready
 from gossiplab.dashboard.state import Record, State
+from gossiplab.paths import SHIPPED
 from gossiplab.runtimes.docker.engine import (
     ENGINE_ERRORS,
     PROBE_SECONDS,
@@ -24,9 +25,8 @@ from gossiplab.runtimes.docker.engine import (
     explained,
     image_id,
 )
-from gossiplab.shipped import SHIPPED
+from gossiplab_node.contract.names import worker_name
 from gossiplab_node.errors import RunError
-from gossiplab_node.names import worker_name
 
 OFFLINE_PROMETHEUS = "gossiplab-prometheus:offline"
 OFFICIAL_PROMETHEUS = "prom/prometheus:v3.5.0"

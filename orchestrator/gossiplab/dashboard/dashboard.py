@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Self
 
 from gossiplab.dashboard.state import Record, State
 from gossiplab.dashboard.targets import RunTargets
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
-from gossiplab_node.runfolder import RunFolder
 
 if TYPE_CHECKING:
     from gossiplab.dashboard.stack import Stack
@@ -121,7 +121,7 @@ def _running(docker: bool) -> Record | None:
 
 def _is_needed(state: State) -> bool:
     """Whether a running command other than this one uses the stack."""
-    from gossiplab.registry import running_commands
+    from gossiplab.runtimes.running_commands import running_commands
 
     others = state.users().keys() - {os.getpid()}
     return any(command.pid in others for command in running_commands())

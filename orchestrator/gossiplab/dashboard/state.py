@@ -7,8 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from gossiplab.shipped import SHIPPED
-from gossiplab.statefolder import state_folder
+from gossiplab.paths import SHIPPED, state_folder
 from gossiplab_node.files import write_atomically
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gossiplab.dashboard.state import State
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.runfolder import RunFolder
 
 
 class RunTargets:

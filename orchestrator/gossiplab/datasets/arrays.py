@@ -1,4 +1,4 @@
-"""Checks a data set's arrays, and writes them as `gossiplab_node.data.prepared` describes."""
+"""Checks a data set's arrays, and writes them as `gossiplab_node.contract.prepared` describes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gossiplab.datasets.labels import number_classes
-from gossiplab_node.data.prepared import ARRAYS, Description
+from gossiplab_node.contract.prepared import ARRAYS, Description
 from gossiplab_node.errors import InputError
 
 KEYS = (*ARRAYS, "x_val", "y_val", "class_names")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from gossiplab.statefolder import cache_folder
-from gossiplab_node.data.prepared import FORMAT
+from gossiplab.paths import cache_folder
+from gossiplab_node.contract.prepared import FORMAT
 from gossiplab_node.errors import InputError, RunError
 
 PREPARED = f"prepared-{FORMAT}"

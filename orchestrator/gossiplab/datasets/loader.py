@@ -18,7 +18,7 @@ from gossiplab.datasets.own import Stamps, stamp
 from gossiplab.datasets.returned import name_arrays
 from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import load_plugin, split_plugin
-from gossiplab_node.tracing import describe_failure
+from gossiplab_node.worker.tracing import describe_failure
 
 _NATIVE = {".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensors", ".sqlite", ".db"}
 """Native code opens these without Python's knowledge, so any beside the user's file counts as read."""

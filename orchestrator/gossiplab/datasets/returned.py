@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gossiplab_node.data.prepared import ARRAYS
+from gossiplab_node.contract.prepared import ARRAYS
 from gossiplab_node.errors import InputError
 
 

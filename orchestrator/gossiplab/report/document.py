@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gossiplab.drawing import write_figure
 from gossiplab.paths import expanded
 from gossiplab.report.charts import THEME
 from gossiplab.report.comparison import Comparison
+from gossiplab.report.graph import write_figure
 from gossiplab.report.page import render_page
 from gossiplab.report.parts import Figure
 from gossiplab.report.sections import SECTIONS

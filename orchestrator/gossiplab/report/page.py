@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jinja2
 
+from gossiplab.paths import cache_folder
 from gossiplab.report.charts import THEME
 from gossiplab.report.parts import Section
-from gossiplab.statefolder import cache_folder
 from gossiplab_node.files import write_atomically
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from gossiplab.first_release import release_revisions
 from gossiplab.paths import Folder, expanded
-from gossiplab.run_state import NOT_STARTED, state_in
-from gossiplab.stored import read_plain_config
-from gossiplab.sweeps.index import INDEX, read_points
+from gossiplab.stored.experiment import read_plain_config
+from gossiplab.stored.first_release import release_revisions
+from gossiplab.stored.state import NOT_STARTED, state_in
+from gossiplab.stored.sweep_index import INDEX, read_points
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError
-from gossiplab_node.runfolder import RunFolder
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Means over seeds, with 95% Student-t intervals."""
+"""Placement over seeds, with 95% Student-t intervals."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def band(curves: Sequence[Curve], x: str, y: str) -> Band:
 
     Seeds reach an evaluation at different bytes and times. So each is read at the same `x`, on a straight
     line between its evaluations, and only in the range that all of them cover. Where they share no range,
-    as with a single evaluation, both coordinates are means, and there is no interval.
+    as with a single evaluation, both coordinates are placement, and there is no interval.
     """
     places = np.mean([curve[x] for curve in curves], axis=0)
     if all(np.array_equal(curve[x], curves[0][x]) for curve in curves):

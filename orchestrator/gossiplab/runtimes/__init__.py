@@ -7,8 +7,8 @@ from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.runtimes.kubernetes.removal import remove_noted
 from gossiplab.runtimes.runtime import Runtime
 from gossiplab_node.config.section import suggest
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError, RunError
-from gossiplab_node.runfolder import RunFolder
 
 RUNTIMES = ("auto", "local", "docker", "kubernetes")
 

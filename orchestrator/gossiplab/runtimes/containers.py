@@ -8,13 +8,13 @@ import yaml
 
 import gossiplab_node
 from gossiplab.runtimes.runtime import Job
-from gossiplab_node.service.plan import hosted_nodes
+from gossiplab_node.contract.plan import hosted_nodes
 from gossiplab_node.topology.build import build_graph
 from gossiplab_node.topology.graph import Limits
 
 GRPC_PORT = 50051
 METRICS_PORT = 9100
-PROBE = ["python3", "-m", "gossiplab_node.service.probe"]
+PROBE = ["python3", "-m", "gossiplab_node.worker.probe"]
 PROBE_PERIOD = 30
 """In seconds. Each check starts an interpreter."""
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from gossiplab.runtimes.runtime import KILLED, Exit, Job
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.service.plan import Plan
 
 
 def usable_cores() -> int:
@@ -50,7 +50,7 @@ class MemoryWatch:
 
 
 class ForkServer:
-    """The near end of `gossiplab_node.service.forkserver`."""
+    """The near end of `gossiplab_node.worker.forkserver`."""
 
     def __init__(self) -> None:
         # In a session of its own, Ctrl-C reaches only us. With -P, a user's file cannot shadow a library.

@@ -1,4 +1,4 @@
-"""What a runtime must do. It only starts and stops workers; `gossiplab.supervisor` watches them."""
+"""What a runtime must do. It only starts and stops workers; `gossiplab.runs.supervisor` watches them."""
 
 import threading
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 KILLED = 137
 """The status of a worker that SIGKILL ended."""

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from gossiplab.runtimes.runtime import Job
+from gossiplab_node.contract.usercode import Code
 from gossiplab_node.errors import InputError
-from gossiplab_node.usercode import Code
 
 
 def user_files(job: Job) -> list[Path]:

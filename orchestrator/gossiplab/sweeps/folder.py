@@ -14,25 +14,31 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from gossiplab.fingerprints import fingerprint, has_same_defaults, with_code
-from gossiplab.first_release import fingerprinted_files, release_digest, release_revisions
-from gossiplab.loading import Point
-from gossiplab.mending import failed_in_metric, is_unchanged, trains_alike
-from gossiplab.pruned.study import revise_study
+from gossiplab.configfile import Point
 from gossiplab.report import PAGE
-from gossiplab.revisions import present_revisions
-from gossiplab.run_state import NOT_STARTED, state_of
-from gossiplab.runs import create_run, locked
-from gossiplab.stored import data_of, read_config, read_plain_config, rewrite_config, steps_per_epoch
-from gossiplab.sweeps.index import FORMAT, INDEX, read_index, read_points
-from gossiplab.traces import present_code
+from gossiplab.runs.folder import create_run, locked
+from gossiplab.runs.study import revise_study
+from gossiplab.source.mending import failed_in_metric, is_unchanged, trains_alike
+from gossiplab.source.traces import present_code
+from gossiplab.stored.experiment import (
+    data_of,
+    read_config,
+    read_plain_config,
+    rewrite_config,
+    steps_per_epoch,
+)
+from gossiplab.stored.fingerprints import fingerprint, has_same_defaults, with_code
+from gossiplab.stored.first_release import fingerprinted_files, release_digest, release_revisions
+from gossiplab.stored.revisions import present_revisions
+from gossiplab.stored.state import NOT_STARTED, state_of
+from gossiplab.stored.sweep_index import FORMAT, INDEX, read_index, read_points
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.cells import CellStore
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.contract.usercode import Code, worker_plugins
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.plugins import split_plugin
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.cells import CellBook
-from gossiplab_node.usercode import Code, worker_plugins
 
 NAME_BYTES = 100
 DAMAGED = "damaged"
@@ -51,7 +57,7 @@ class Place:
     def state(self) -> str:
         """`not started`, `finished`, `failed` or `interrupted`."""
         state = state_of(self.folder)
-        lacks_cells = state == "finished" and CellBook(self.folder, self.experiment).unfinished()
+        lacks_cells = state == "finished" and CellStore(self.folder, self.experiment).unfinished()
         return "interrupted" if lacks_cells else state
 
 

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gossiplab.display import Display
-from gossiplab.launch import leave_report
-from gossiplab.loading import Config, Overrides, Point, load_sweep
-from gossiplab.means import Means
+from gossiplab.configfile import Config, Overrides, Point, load_sweep
 from gossiplab.paths import Folder, destination
 from gossiplab.report import PAGE
-from gossiplab.run_state import NOT_STARTED, state_in
-from gossiplab.runs import length_notices, prepare
-from gossiplab.stored import stored_experiment
+from gossiplab.runs.display import Display
+from gossiplab.runs.folder import length_notices, prepare
+from gossiplab.runs.launch import leave_report
+from gossiplab.runs.session import Placement
+from gossiplab.stored.experiment import stored_experiment
+from gossiplab.stored.state import NOT_STARTED, state_in
 from gossiplab.sweeps.folder import DAMAGED, Place, SweepFolder, summary_of
 from gossiplab.sweeps.packing import Machine, Packing, Queue
-from gossiplab.sweeps.schedule import Run, Schedule
+from gossiplab.sweeps.scheduler import Run, Scheduler
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError, RunError
-from gossiplab_node.runfolder import RunFolder
 
 
 def plan_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> list[Place]:
@@ -30,7 +30,7 @@ def plan_sweep(config: Config, overrides: Overrides, out: Folder | None, display
 
 
 def start_sweep(
-    config: Config, overrides: Overrides, out: Folder | None, means: Means, display: Display
+    config: Config, overrides: Overrides, out: Folder | None, placement: Placement, display: Display
 ) -> SweepFolder:
     """Runs the points that the folder does not hold finished. Raises RunError at the end if any failed."""
     sweep, points, name = _checked(config, overrides, out, display, data := _Data())
@@ -40,11 +40,11 @@ def start_sweep(
         runs = [
             Run(place.experiment, data.of(place.experiment), place.folder, display) for place in unfinished
         ]
-        _finish(sweep, runs, means, display)
+        _finish(sweep, runs, placement, display)
     return sweep
 
 
-def resume_sweep(path: Path, means: Means, display: Display) -> SweepFolder:
+def resume_sweep(path: Path, placement: Placement, display: Display) -> SweepFolder:
     """Goes on with the points that the folder has, whatever has become of the sweep's file."""
     sweep, runs = SweepFolder(path.resolve()), []
     with sweep.held():
@@ -57,7 +57,7 @@ def resume_sweep(path: Path, means: Means, display: Display) -> SweepFolder:
             if _state(folder) not in ("finished", DAMAGED):
                 experiment = stored_experiment(folder)
                 runs.append(Run(experiment, prepare(experiment), folder, display))
-        _finish(sweep, runs, means, display)
+        _finish(sweep, runs, placement, display)
     return sweep
 
 
@@ -101,20 +101,22 @@ def count_states(states: Iterable[str]) -> str:
     return f"{counts.total()} run{'s' * (counts.total() != 1)}: {', '.join(parts)}"
 
 
-def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Display) -> None:
+def _finish(sweep: SweepFolder, runs: Sequence[Run], placement: Placement, display: Display) -> None:
     folders = [folder for _, folder in sweep.runs()]
     display.notify(count_states(map(_state, folders)))
     try:
         if runs:
-            with (means := means.over(sweep.read())).lab(display.notify) as lab:
-                sweep.update(runtime=lab.runtime.name)
+            with (placement := placement.over(sweep.read())).session(display.notify) as session:
+                sweep.update(runtime=session.runtime.name)
                 packing: Packing | Queue
-                if lab.runtime.name == "kubernetes":
-                    sweep.update(workers=means.workers, jobs=means.jobs, cluster=lab.cluster.given())
-                    packing = Queue(means.workers, means.jobs or 1)
+                if session.runtime.name == "kubernetes":
+                    sweep.update(
+                        workers=placement.workers, jobs=placement.jobs, cluster=session.cluster.given()
+                    )
+                    packing = Queue(placement.workers, placement.jobs or 1)
                 else:
-                    packing = Packing(Machine.of(lab.runtime.name), means.workers, means.jobs)
-                _carry_out(sweep, Schedule(lab, packing, runs, len(folders), display), display)
+                    packing = Packing(Machine.of(session.runtime.name), placement.workers, placement.jobs)
+                _carry_out(sweep, Scheduler(session, packing, runs, len(folders), display), display)
     except KeyboardInterrupt:
         display.notify(
             f"Interrupted. Go on with the same command, or: gossiplab resume {shlex.quote(str(sweep.path))}"
@@ -134,18 +136,18 @@ def _finish(sweep: SweepFolder, runs: Sequence[Run], means: Means, display: Disp
         )
 
 
-def _carry_out(sweep: SweepFolder, schedule: Schedule, display: Display) -> None:
+def _carry_out(sweep: SweepFolder, scheduler: Scheduler, display: Display) -> None:
     """One thread writes the runs' reports and keeps results.csv current, so that no run waits for those."""
 
     def record(folder: RunFolder) -> None:
         _write_table(sweep)
         _report_once(folder, display)
 
-    clerk = ThreadPoolExecutor(1)
+    writer = ThreadPoolExecutor(1)
     try:
-        schedule.carry_out(lambda folder: clerk.submit(record, folder))
+        scheduler.carry_out(lambda folder: writer.submit(record, folder))
     finally:
-        clerk.shutdown(cancel_futures=True)
+        writer.shutdown(cancel_futures=True)
 
 
 def _state(folder: RunFolder) -> str:

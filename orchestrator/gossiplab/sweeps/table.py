@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gossiplab.report.tables import to_csv
-from gossiplab.run_state import state_in
+from gossiplab.stored.state import state_in
 from gossiplab.sweeps.folder import SweepFolder, summary_of
 from gossiplab_node.files import write_atomically
 

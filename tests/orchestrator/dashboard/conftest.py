@@ -9,8 +9,8 @@ import pytest
 
 from gossiplab.dashboard import stop_dashboards
 from gossiplab.dashboard.compose import OFFLINE_PROMETHEUS
+from gossiplab.paths import SHIPPED
 from gossiplab.runtimes.docker.engine import OFFLINE_BASE, engine, image_id
-from gossiplab.shipped import SHIPPED
 from gossiplab_node.errors import RunError
 
 ALL_RUNS = "(?s).+"

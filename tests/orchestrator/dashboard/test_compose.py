@@ -11,7 +11,7 @@ import pytest
 from gossiplab.dashboard import Dashboard, stop_dashboards
 from gossiplab.dashboard.state import State
 from gossiplab.runtimes.docker.engine import OFFLINE_BASE
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 WORKER = """
 import http.server, sys

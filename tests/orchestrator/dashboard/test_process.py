@@ -8,7 +8,7 @@ import psutil
 
 from gossiplab.dashboard import Dashboard, stop_dashboards
 from gossiplab.dashboard.state import State
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 def prometheus_process():

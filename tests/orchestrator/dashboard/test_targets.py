@@ -11,16 +11,16 @@ import pytest
 import torch
 
 from gossiplab.dashboard import Dashboard
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.metrics import Metrics
-from gossiplab_node.service.tally import Tally
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.training.counters import Counters
+from gossiplab_node.worker.metrics import Metrics
 
 ODD = '../é "x" \\ $run{1}\n*'
 
 
 def ring_worker(run, worker, nodes, step, device="cpu"):
-    tallies = {
-        node: Tally(
+    counters_by_node = {
+        node: Counters(
             step=step,
             rounds=10,
             link_rounds=20,
@@ -30,7 +30,7 @@ def ring_worker(run, worker, nodes, step, device="cpu"):
         )
         for node in nodes
     }
-    return Metrics(run, worker, tallies, 400, torch.device(device))
+    return Metrics(run, worker, counters_by_node, 400, torch.device(device))
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from gossiplab.datasets import prepare_data
 from gossiplab.datasets.folders import data_folders
 from gossiplab_node.config.data import DataConfig
-from gossiplab_node.data.prepared import ARRAYS, Description, map_array
+from gossiplab_node.contract.prepared import ARRAYS, Description, map_array
 
 
 @pytest.fixture(autouse=True)

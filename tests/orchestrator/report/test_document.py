@@ -6,8 +6,8 @@ import vl_convert
 
 from gossiplab.report import write_report
 from gossiplab.report.document import Report
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.records import Records
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.coordinator.records import Records
 
 from .conftest import write_index
 

@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from gossiplab.loading import dump_experiment, load_experiment
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.records import Records, final_figures
+from gossiplab.configfile import dump_experiment, load_experiment
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.coordinator.records import Records, final_figures
 from gossiplab_node.topology import build_graph
 from gossiplab_node.transport.node_pb2 import NodeReport
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import create_run, prepare
 from gossiplab.runtimes.runtime import Job
 from gossiplab.runtimes.user_files import user_files
 from gossiplab_node.errors import InputError

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from gossiplab.loading import load_sweep
+from gossiplab.configfile import load_sweep
 from gossiplab.sweeps.folder import SweepFolder, folder_name
 
 

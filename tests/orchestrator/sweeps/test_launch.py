@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 import gossiplab
-from gossiplab.cli import app
-from gossiplab.lab import Lab
+from gossiplab.cli.app import app
 from gossiplab.report import write_report
-from gossiplab.runs import locked
+from gossiplab.runs.folder import locked
+from gossiplab.runs.session import Session
 from gossiplab.sweeps.packing import Machine, Memory
 
 TINY = {"nodes": 3, "model": "softmax", "algorithm": "dpsgd", "train": {"steps": 4, "device": "cpu"}}
@@ -28,13 +28,13 @@ def build(input_shape, classes, needs="sizes.py"):
 @pytest.fixture
 def started(monkeypatch):
     """The experiment of each run that was started since the list was last emptied."""
-    experiments, run = [], Lab.run
+    experiments, run = [], Session.run
 
-    def noted(lab, experiment, *rest):
+    def noted(session, experiment, *rest):
         experiments.append(experiment)
-        run(lab, experiment, *rest)
+        run(session, experiment, *rest)
 
-    monkeypatch.setattr(Lab, "run", noted)
+    monkeypatch.setattr(Session, "run", noted)
     return experiments
 
 
@@ -139,11 +139,11 @@ def test_an_interrupted_sweep_tells_what_has_not_started_and_keeps_no_stale_repo
 
 
 def test_an_edit_while_the_sweep_goes_reaches_none_of_its_runs(tmp_path, model, monkeypatch):
-    def run_and_edit(*arguments, run=Lab.run):
+    def run_and_edit(*arguments, run=Session.run):
         run(*arguments)
         (tmp_path / "sizes.py").write_text("WIDTH = 16")
 
-    monkeypatch.setattr(Lab, "run", run_and_edit)
+    monkeypatch.setattr(Session, "run", run_and_edit)
     runs = gossiplab.sweep(
         TINY, {"model": model, "seed": [0, 1]}, runtime="local", jobs=1, out=tmp_path / "out"
     ).runs
@@ -153,16 +153,16 @@ def test_an_edit_while_the_sweep_goes_reaches_none_of_its_runs(tmp_path, model, 
 def test_timed_runs_go_first_and_alone_and_one_out_of_memory_gets_a_turn_alone(tmp_path, monkeypatch):
     events = []
 
-    def run(lab, experiment, *rest, run=Lab.run):
+    def run(session, experiment, *rest, run=Session.run):
         events.append(f"+{experiment.seed}")
         try:
             if experiment.seed == 1 and events.count("+1") == 1:
                 raise gossiplab.RunError("worker 0 ran out of memory, and was killed")
-            run(lab, experiment, *rest)
+            run(session, experiment, *rest)
         finally:
             events.append(f"-{experiment.seed}")
 
-    monkeypatch.setattr(Lab, "run", run)
+    monkeypatch.setattr(Session, "run", run)
     monkeypatch.setattr(Machine, "of", lambda _: Machine(2))
     monkeypatch.setattr(Memory, "has_room", lambda *_: True)
     cases = [{"seed": 0}, {"seed": 1}, {"seed": 2, "link.delay": "1ms"}]

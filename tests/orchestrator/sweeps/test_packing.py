@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from gossiplab.loading import load_experiment
+from gossiplab.configfile import load_experiment
 from gossiplab.sweeps.packing import Machine, Memory, Packing, Queue, Share, measures_time
 from gossiplab_node.config.experiment import Experiment
 

@@ -70,8 +70,8 @@ def section(comparison: Comparison) -> Section | None:
 
 
 def _estimates(rows: list[dict[str, Any]], keys: list[str]) -> dict[str, Estimate]:
-    means, margins = mean_and_margin(np.array([[row.get(key) for key in keys] for row in rows], float))
-    return dict(zip(keys, zip(means.tolist(), margins.tolist(), strict=True), strict=True))
+    placement, margins = mean_and_margin(np.array([[row.get(key) for key in keys] for row in rows], float))
+    return dict(zip(keys, zip(placement.tolist(), margins.tolist(), strict=True), strict=True))
 
 
 def _columns(estimates: dict[str, Estimate]) -> dict[str, float]:
@@ -172,7 +172,9 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
 def _notes(comparison: Comparison, reaches: list[Reach]) -> Iterator[str]:
     several = any(len(group.finished) > 1 for group in comparison.groups)
     yield (
-        "Means over seeds, ± half the 95% Student-t interval. " if several else "One seed, so no intervals. "
+        "Placement over seeds, ± half the 95% Student-t interval. "
+        if several
+        else "One seed, so no intervals. "
     ) + (
         "Spread over nodes is 1.96·σ/√n of the nodes' test accuracies, in points; it does not compare methods. "
         f"Times are on the {comparison.clock(comparison.groups)} clock."

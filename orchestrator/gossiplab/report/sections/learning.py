@@ -104,7 +104,7 @@ def _figures(comparison: Comparison, groups: list[Group]) -> Iterator[Figure]:
         yield from against_steps(f"loss-{of}", title, _bands(groups), lines, "Training loss per sample")
     lines = _lines(comparison, groups, "nodes", "step", "spread")
     lines = [Line(line.name, line.band._replace(margin=line.band.margin * np.nan)) for line in lines]
-    subtitle = "Means over seeds" if _has_seeds(groups) else "One seed"
+    subtitle = "Placement over seeds" if _has_seeds(groups) else "One seed"
     yield from against_steps("spread", "Spread over nodes", subtitle, lines, "1.96·σ/√n of accuracy (points)")
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gossiplab.drawing import graph_spec
 from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded
 from gossiplab.report.comparison import Comparison
+from gossiplab.report.graph import graph_spec
 from gossiplab.report.parts import Figure, Section, Spec, View
 from gossiplab.results.folders import Run
 from gossiplab.results.frames import read_classes

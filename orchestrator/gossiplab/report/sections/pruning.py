@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gossiplab.pruned.choice import best_cell, by_cell, frontier, limits_of
 from gossiplab.report import numbers
 from gossiplab.report.bars import bar_chart, frontier_chart
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.parts import Figure, Section, View
 from gossiplab.report.tables import Table
+from gossiplab.results.cells import best_cell, by_cell, frontier, limits_of
 from gossiplab.results.groups import Group
 from gossiplab.results.seeds import mean_and_margin
 from gossiplab_node.config.algorithm import ENCODINGS
 from gossiplab_node.config.pruning import BASELINE, BudgetConfig, Cell
+from gossiplab_node.contract.cells import LEFT_ALONE
 from gossiplab_node.errors import InputError
-from gossiplab_node.service.cells import LEFT_ALONE
 
 _COSTS = {
     "latency_ms": ("latency", "Latency of one sample (ms)", 1),

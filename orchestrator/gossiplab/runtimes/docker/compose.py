@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from gossiplab.certificates import write_certificates
+from gossiplab.runtimes.certificates import write_certificates
 from gossiplab.runtimes.containers import (
     GRPC_PORT,
     METRICS_PORT,
@@ -20,10 +20,10 @@ from gossiplab.runtimes.containers import (
 from gossiplab.runtimes.docker.host import Host
 from gossiplab.runtimes.runtime import Job
 from gossiplab.runtimes.user_files import user_files
+from gossiplab_node.contract.names import key_files, worker_name
+from gossiplab_node.contract.plan import Plan
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.files import write_atomically
-from gossiplab_node.names import key_files, worker_name
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.plan import Plan
 from gossiplab_node.topology.graph import Limits
 
 USER_LABEL = "gossiplab.workers.user"

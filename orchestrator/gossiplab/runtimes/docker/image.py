@@ -15,10 +15,10 @@ from pathlib import Path
 
 import docker
 
+from gossiplab.paths import SHIPPED
 from gossiplab.runtimes.containers import node_package
 from gossiplab.runtimes.docker.engine import base_image, explained, image_id
 from gossiplab.runtimes.docker.libraries import Libraries
-from gossiplab.shipped import SHIPPED
 from gossiplab_node.errors import RunError
 
 Entry = tuple[str, Path | bytes]

@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from gossiplab.shipped import SHIPPED
+from gossiplab.paths import SHIPPED
 from gossiplab_node.errors import InputError
 
 # torch loads this GPU compiler only if it is installed.

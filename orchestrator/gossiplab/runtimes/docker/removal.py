@@ -20,7 +20,7 @@ from gossiplab.runtimes.docker.compose import (
 )
 from gossiplab.runtimes.docker.engine import engine, explained
 from gossiplab.runtimes.docker.host import take_back
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 _STAGE_PREFIX = "gossiplab-stage-"
 _STARTED_IN = "started-in"

@@ -15,8 +15,8 @@ from gossiplab.runtimes.docker.image import ensure_image
 from gossiplab.runtimes.docker.removal import new_stage, remove_project
 from gossiplab.runtimes.runtime import KILLED, Exit, Job
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.names import worker_name
 from gossiplab_node.errors import RunError
-from gossiplab_node.names import worker_name
 
 POLL_SECONDS = 0.5
 

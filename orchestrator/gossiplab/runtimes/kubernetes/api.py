@@ -10,7 +10,7 @@ from typing import Any
 
 from gossiplab.runtimes.kubernetes.manifests import Object
 from gossiplab_node.errors import RunError
-from gossiplab_node.store.wire import UnreachableError
+from gossiplab_node.sync.wire import UnreachableError
 
 try:
     import urllib3

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError
-from gossiplab_node.runfolder import RunFolder
 
 DEFAULT_WAIT = 20
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from gossiplab.runtimes.containers import node_package
 from gossiplab.runtimes.runtime import Job
 from gossiplab.runtimes.user_files import user_files
-from gossiplab_node.store.folder import LocalFolder
-from gossiplab_node.store.layout import DATA, FILES, RUN, is_result
+from gossiplab_node.contract.store_layout import DATA, FILES, RUN, is_result
+from gossiplab_node.sync.folder import LocalFolder
 
 
 class Inputs:

@@ -1,6 +1,6 @@
 """One attempt at a run, as Kubernetes objects. They share a name that no other attempt has.
 
-Workers are an Indexed Job. A second Job is the store (`gossiplab_node.store`), the only pod that mounts the claim.
+Workers are an Indexed Job. A second Job is the store (`gossiplab_node.sync`), the only pod that mounts the claim.
 """
 
 import base64
@@ -8,24 +8,24 @@ import os
 from pathlib import Path
 from typing import Any
 
-from gossiplab.certificates import make_certificates
 from gossiplab.runtimes import containers
+from gossiplab.runtimes.certificates import make_certificates
 from gossiplab.runtimes.containers import GRPC_PORT, METRICS_PORT
 from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.runtimes.kubernetes.inputs import Inputs
 from gossiplab.runtimes.runtime import Job
-from gossiplab_node.data.prepared import FORMAT
+from gossiplab_node.contract.names import STORE, key_files, worker_name
+from gossiplab_node.contract.plan import Plan, default_patience
+from gossiplab_node.contract.prepared import FORMAT
+from gossiplab_node.contract.store_layout import CHECKPOINTS, DATA, RUN
 from gossiplab_node.errors import InputError
-from gossiplab_node.names import STORE, key_files, worker_name
-from gossiplab_node.service.plan import Plan, default_patience
-from gossiplab_node.store.layout import CHECKPOINTS, DATA, RUN
 
 Object = dict[str, Any]
 
 LABEL = "gossiplab/attempt"
 INDEX = "batch.kubernetes.io/job-completion-index"
 HOME = Path("/run/gossiplab/home")
-STORE_PROGRAM = ["python3", "-m", "gossiplab_node.store.server", str(HOME)]
+STORE_PROGRAM = ["python3", "-m", "gossiplab_node.sync.server", str(HOME)]
 MOST_PODS = 1200
 """A Secret holds 1 MiB, and a pod's key and certificate take 800 bytes of it."""
 PATIENCE = 30
@@ -116,7 +116,7 @@ class Manifests:
 
     def _workers(self, store_seconds: float) -> Object:
         def command(action: str, *more: object) -> list[str]:
-            program = ["python3", "-m", "gossiplab_node.store.pod", action]
+            program = ["python3", "-m", "gossiplab_node.sync.pod", action]
             return [*program, str(_CONFIG / "plan.json"), "$(WORKER)", *map(str, more)]
 
         resources, keys = self._resources(), _mount("keys", _KEYS)

@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gossiplab.statefolder import state_folder
+from gossiplab.paths import state_folder
+from gossiplab_node.contract.names import STORE
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.names import STORE
 
 if TYPE_CHECKING:
     from gossiplab.runtimes.kubernetes.api import Api

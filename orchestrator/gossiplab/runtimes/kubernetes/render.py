@@ -10,9 +10,9 @@ from gossiplab.runtimes.containers import PlainDumper
 from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.runtimes.kubernetes.manifests import HOME, Manifests
 from gossiplab.runtimes.runtime import Job
+from gossiplab_node.contract.names import STORE
+from gossiplab_node.contract.store_layout import CHECKPOINTS, READY, RUN
 from gossiplab_node.files import write_atomically
-from gossiplab_node.names import STORE
-from gossiplab_node.store.layout import CHECKPOINTS, READY, RUN
 
 _SCRIPT = """\
 #!/bin/sh

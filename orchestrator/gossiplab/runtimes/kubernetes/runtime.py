@@ -17,13 +17,13 @@ from gossiplab.runtimes.kubernetes.pods import ending, has_started, obstacle, ob
 from gossiplab.runtimes.kubernetes.removal import note_attempt, remove_attempt, remove_noted
 from gossiplab.runtimes.runtime import Exit, Job
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.names import STORE
+from gossiplab_node.contract.store_layout import CHECKPOINTS, LEASE, LIVE, READY, RUN, is_manifest, is_result
 from gossiplab_node.errors import RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.names import STORE
-from gossiplab_node.store.folder import File, LocalFolder, Stamp, read_file
-from gossiplab_node.store.layout import CHECKPOINTS, LEASE, LIVE, READY, RUN, is_result, is_seal
-from gossiplab_node.store.mirror import Mirror
-from gossiplab_node.store.wire import RemoteFolder, UnreachableError, persist
+from gossiplab_node.sync.folder import File, LocalFolder, Stamp, read_file
+from gossiplab_node.sync.mirror import Mirror
+from gossiplab_node.sync.wire import RemoteFolder, UnreachableError, persist
 
 POLL_SECONDS = 1
 SETTLING_SECONDS = 4
@@ -85,7 +85,7 @@ class Pods:
 
     def _comes_home(self, name: str) -> bool:
         """Of the checkpoints on a claim only the manifests do, which show the run's progress."""
-        stays = self._cluster.claim and name.startswith(CHECKPOINTS) and not is_seal(name)
+        stays = self._cluster.claim and name.startswith(CHECKPOINTS) and not is_manifest(name)
         return is_result(name) and not stays
 
     def start(self) -> None:

@@ -1,5 +1,5 @@
 from gossiplab.report.document import Report
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 def test_costs_are_means_over_seeds_with_students_interval(make_run, answer):

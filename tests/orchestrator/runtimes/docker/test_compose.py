@@ -7,8 +7,8 @@ from gossiplab.runtimes.docker.compose import project_name, write_project
 from gossiplab.runtimes.docker.host import Host
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.runfolder import RunFolder
-from gossiplab_node.service.plan import Plan
+from gossiplab_node.contract.plan import Plan
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import os
 from gossiplab.runtimes import remove_leftovers
 from gossiplab.runtimes.docker.host import Host
 from gossiplab.runtimes.docker.removal import new_stage
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 def test_without_the_engine_the_keys_still_go_and_the_folder_comes_back(tmp_path, monkeypatch, caplog):

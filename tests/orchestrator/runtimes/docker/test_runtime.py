@@ -13,14 +13,14 @@ from pathlib import Path
 
 import pytest
 
-from gossiplab.commands.down import down
-from gossiplab.runs import locked
+from gossiplab.cli.down import down
+from gossiplab.runs.folder import locked
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, STAGE_LABEL, project_name
 from gossiplab.runtimes.docker.engine import compose_command
 from gossiplab.runtimes.docker.removal import remove_project
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 pytestmark = pytest.mark.timeout(1200)  # the first test may build the libraries' image
 

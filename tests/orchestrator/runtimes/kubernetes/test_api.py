@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 import gossiplab
-from gossiplab.commands.down import down
-from gossiplab.runs import locked
+from gossiplab.cli.down import down
+from gossiplab.runs.folder import locked
 from gossiplab.runtimes import remove_leftovers
 from gossiplab.runtimes.kubernetes.api import Api
 from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts, remove_noted
-from gossiplab_node.runfolder import RunFolder
+from gossiplab_node.contract.runfolder import RunFolder
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def kubeconfig(tmp_path, monkeypatch):
             "clusters": [
                 {"name": "c", "cluster": {"server": f"https://127.0.0.1:{closed.getsockname()[1]}"}}
             ],
-            "contexts": [{"name": "mine", "context": {"cluster": "c", "user": "u", "namespace": "lab"}}],
+            "contexts": [{"name": "mine", "context": {"cluster": "c", "user": "u", "namespace": "session"}}],
             "users": [{"name": "u", "user": {"token": "none"}}],
         }
         (file := tmp_path / "kubeconfig").write_text(yaml.dump(content))
@@ -43,7 +43,7 @@ def run(tmp_path, **options):
 
 
 def test_the_namespace_is_the_contexts_unless_one_is_given():
-    assert (Api(None).namespace, Api("other").namespace) == ("lab", "other")
+    assert (Api(None).namespace, Api("other").namespace) == ("session", "other")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_kubeconfig_that_is_missing_or_broken_is_named(tmp_path, kubeconfig, c
 
 
 def test_without_the_client_the_extra_is_named():
-    code = "import sys; sys.modules['kubernetes'] = None; from gossiplab.cli import main; main()"
+    code = "import sys; sys.modules['kubernetes'] = None; from gossiplab.cli.app import main; main()"
     command = [sys.executable, "-c", code, "run", "quickstart", "--runtime", "kubernetes", "--image", "i"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (
@@ -85,7 +85,7 @@ def test_what_cannot_be_removed_is_told_once_with_the_command_for_it(tmp_path):
     note_attempt(Api(None), "gossiplab-1", tmp_path)
     assert list(remove_noted(tmp_path / "another run")) == []
     [trouble] = remove_noted()
-    assert trouble.endswith("kubectl --context mine --namespace lab delete job gossiplab-1-store")
+    assert trouble.endswith("kubectl --context mine --namespace session delete job gossiplab-1-store")
     assert list(noted_attempts()) == []
 
 

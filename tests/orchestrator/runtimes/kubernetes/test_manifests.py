@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from gossiplab.loading import load_experiment
-from gossiplab.runs import create_run, prepare
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.folder import create_run, prepare
 from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.runtimes.kubernetes.manifests import MOST_PODS, Manifests
 from gossiplab.runtimes.runtime import Job

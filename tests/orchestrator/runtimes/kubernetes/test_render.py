@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
-from gossiplab.cli import app
+from gossiplab.cli.app import app
 from gossiplab.runtimes.kubernetes.manifests import HOME
 
 KUBECTL = """#!/bin/bash

@@ -1,0 +1,1 @@
+"""All that the orchestrator and a worker agree on. Nothing here imports torch."""

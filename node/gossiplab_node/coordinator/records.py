@@ -1,0 +1,97 @@
+"""Writes a run's tables and final figures. Only worker 0 does."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.files import write_atomically
+from gossiplab_node.topology import Graph
+from gossiplab_node.transport.node_pb2 import NodeReport
+
+Row = Mapping[str, float]
+
+# The tables that grow during a run, and their first columns. The others follow in alphabetical order.
+_LEADING = {
+    "metrics": ("step", "node", "loss", "accuracy", "bytes_sent", "seconds"),
+    "average": ("step", "loss", "accuracy", "bytes_sent", "seconds"),
+}
+_COUNTS = ("bytes_sent", "bytes_received", "payload_bytes", "rounds", "silent_rounds")
+
+
+def to_csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+class Records:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+
+    def append(self, table: str, rows: Sequence[Row]) -> None:
+        columns = [*_LEADING[table], *sorted(rows[0].keys() - set(_LEADING[table]))]
+        with self._folder.table(table).open("a+", encoding="utf-8", newline="") as file:
+            file.seek(0)
+            begun = next(
+                csv.reader([file.readline()])
+            )  # a run keeps its columns, whichever version resumes it
+            columns = begun or columns
+            lines = [[int(row[key]) if key in _COUNTS else row[key] for key in columns] for row in rows]
+            file.write(to_csv(lines if begun else [columns, *lines]))
+
+    def secure(self) -> None:
+        """Puts the growing tables on the disk."""
+        for table in _LEADING:
+            if (path := self._folder.table(table)).exists():
+                with path.open("ab") as file:
+                    os.fsync(file.fileno())
+
+    def write_classes(self, counts: np.ndarray, names: Sequence[str] = ()) -> None:
+        """Writes how many samples of each class each node holds. A class with no name goes by its number."""
+        rows = [
+            (node, label, int(count), names[label] if names else label)
+            for (node, label), count in np.ndenumerate(counts)
+        ]
+        header = ("node", "class", "samples", "name")
+        write_atomically(self._folder.table("classes"), to_csv([header, *rows]), durable=True)
+
+    def write_links(self, reports: Sequence[NodeReport]) -> None:
+        rows = [
+            (report.node, receiver, sent, reports[receiver].received.get(report.node, 0))
+            for report in reports
+            for receiver, sent in sorted(report.sent.items())
+        ]
+        header = ("sender", "receiver", "bytes_sent", "bytes_received")
+        write_atomically(self._folder.table("links"), to_csv([header, *rows]), durable=True)
+
+
+def disagreement(reports: Sequence[NodeReport], graph: Graph) -> dict[int, float]:
+    """For each node, the root mean square difference between a weight of its own and of a node that it hears."""
+    sketches = np.stack([np.frombuffer(report.sketch, np.float32) for report in reports])
+    sources = {node: list(graph.neighbourhood(node).sources) for node in range(graph.nodes)}
+    return {
+        node: float(np.sqrt(np.mean((sketches[heard] - sketches[node]) ** 2))) if heard else 0.0
+        for node, heard in sources.items()
+    }
+
+
+def final_figures(rows: Sequence[Row], average: Row) -> dict[str, Any]:
+    """What summary.json says of the last evaluation."""
+    column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    accuracy, rounds = column["accuracy"], column["rounds"].sum()
+    measures = [key for key in sorted(column) if key == "loss" or key.startswith(("val_", "test_"))]
+    return {
+        "accuracy_mean": float(accuracy.mean()),
+        "accuracy_spread": float(1.96 * accuracy.std() / np.sqrt(len(rows))),
+        "accuracy_min": float(accuracy.min()),
+        "accuracy_max": float(accuracy.max()),
+        "accuracy_of_average": average.get("accuracy"),
+        **{key: mean if np.isfinite(mean := float(column[key].mean())) else None for key in measures},
+        **{key: int(column[key].sum()) for key in ("bytes_sent", "bytes_received", "payload_bytes")},
+        "silent_share": float(column["silent_rounds"].sum() / rounds) if rounds else 0.0,
+    }

@@ -1,1 +1,0 @@
-"""Prepared data sets as workers use them: partitions, batches and augmentation."""

@@ -1,1 +1,0 @@
-"""The worker process: its gRPC service, the nodes it hosts, and what it records."""

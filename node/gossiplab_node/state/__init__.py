@@ -1,0 +1,1 @@
+"""Saves tensors and nested state in files. Nothing is pickled."""

@@ -1,0 +1,1 @@
+"""The learning problem: the model, the batches, the loss and the evaluation."""

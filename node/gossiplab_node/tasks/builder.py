@@ -1,0 +1,110 @@
+"""Makes a run's initial model, anew for each node and each pruned cell.
+
+A copy would not do: `copy.deepcopy` drops a tensor's hooks, and leaves a closure pointing at the original.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from gossiplab_node.config.model import ModelConfig
+from gossiplab_node.errors import InputError
+from gossiplab_node.models import build_model
+from gossiplab_node.models.modes import evaluating, start_training
+from gossiplab_node.models.own import digest, shared_tensor
+from gossiplab_node.models.strides import dropping_idle_strides, guard_narrow_shortcuts
+from gossiplab_node.plugins import is_plugin, load_plugin
+from gossiplab_node.tasks.dataset import Dataset
+
+UNREPEATABLE = (
+    "model: it starts from other weights each time that it is built, but all nodes must start alike. "
+    "Draw them from the global generator of torch, NumPy or `random`, which the experiment's seed decides"
+)
+
+
+class ModelBuilder:
+    """`reseed(purpose)` seeds the global generators."""
+
+    def __init__(
+        self, config: ModelConfig, dataset: Dataset, device: torch.device, reseed: Callable[[str], None]
+    ) -> None:
+        self._config, self._dataset, self._device, self._reseed = config, dataset, device, reseed
+        self.is_users = is_plugin(config.name)
+        self._runs_file_again = False
+        self._strides: dict[str, tuple[int, ...]] = {}
+        self._takes_floats = dataset.input_type == "int64" and not (self.is_users and self._takes_integers())
+        if self._takes_floats and not dataset.exact_in_float32:
+            raise InputError(
+                "data: its inputs are integers too large for float32, where some would merge, and the model does "
+                "not take them as integers; scale them yourself, or give a model that does, as nn.Embedding does"
+            )
+        if self.is_users and self._difference():
+            # The file keeps the model, a layer or a generator in a global. Each model then gets globals of its own.
+            self._runs_file_again = True
+            difference = self._difference()
+            if difference:
+                raise InputError(difference)
+
+    def build(self) -> nn.Module:
+        """A new model, with the same weights every time, and with each layer in the mode that it trains in."""
+        model = self._call()
+        # A user's `forward` may change the model, so it is called only if lazy layers need their shapes.
+        if not self.is_users or any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+            self._try_out(model)
+        for name, layer in model.named_modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.stride = self._strides.get(name, layer.stride)
+        guard_narrow_shortcuts(model)
+        return model
+
+    def model_input(self, inputs: Tensor) -> Tensor:
+        """A user's model gets what a DataLoader would give it: a contiguous batch of its own.
+
+        `x.view(len(x), -1)` fails on channels_last, and `x -= 1` would change the test set for later evaluations.
+        """
+        if self._takes_floats:
+            inputs = inputs.float()
+        return inputs.clone(memory_format=torch.contiguous_format) if self.is_users else inputs
+
+    def _call(self) -> nn.Module:
+        function = None
+        if self.is_users:
+            self._reseed("plugins")
+            function = load_plugin(self._config.name, fresh=self._runs_file_again)
+        self._reseed("model")
+        model = build_model(self._config, self._dataset.input_shape, self._dataset.classes, function)
+        return start_training(model.to(self._device))
+
+    def _takes_integers(self) -> bool:
+        """An embedding needs integer inputs as they are, and a linear layer refuses them."""
+        self._takes_floats = False
+        try:
+            self._try_out(self._call())
+        except (RuntimeError, TypeError):
+            return False
+        return True
+
+    def _difference(self) -> str | None:
+        """Builds two models, and says what keeps them from being equal and apart."""
+        one, other = self._try_out(self._call()), self._try_out(self._call())
+        shared = shared_tensor(one, other)
+        if shared:
+            return f"model: every model that it builds holds the same tensor `{shared}`; give each its own"
+        return UNREPEATABLE if digest(one) != digest(other) else None
+
+    def _try_out(self, model: nn.Module) -> nn.Module:
+        """Passes two samples through the model, checks its outputs, and notes which strides change nothing."""
+        inputs = self.model_input(next(self._dataset.evaluation("test", 2))[0])
+        dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), inputs.dtype)
+        with torch.no_grad(), evaluating(model), dropping_idle_strides(model):
+            outputs = model(inputs.to(dtype) if inputs.is_floating_point() else inputs)
+        expected = (len(inputs), self._dataset.classes)
+        if not isinstance(outputs, Tensor) or outputs.shape != expected:
+            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
+            raise InputError(
+                f"model: it must return a score for each class, {expected}, but returned {found}"
+            )
+        layers = model.named_modules()
+        self._strides = {name: layer.stride for name, layer in layers if isinstance(layer, nn.Conv2d)}
+        return model

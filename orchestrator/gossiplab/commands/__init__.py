@@ -1,1 +1,0 @@
-"""One module for each command. Each imports heavy libraries only when it runs."""

@@ -1,1 +1,0 @@
-"""The user's side of pruning: a run's study, the choice of a cell, and models as files."""

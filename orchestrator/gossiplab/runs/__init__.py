@@ -1,0 +1,1 @@
+"""One run's life, from its folder through its attempts to its end."""

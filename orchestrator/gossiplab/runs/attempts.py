@@ -1,0 +1,112 @@
+"""Carries out a run: starts its workers, and starts them again when one is lost."""
+
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from gossiplab.dashboard import Dashboard
+from gossiplab.runs.folder import locked
+from gossiplab.runs.study import CellWatch
+from gossiplab.runs.supervisor import DISK_FULL, Progress, log_tail, supervise
+from gossiplab.runtimes import remove_leftovers
+from gossiplab.runtimes.runtime import Job, Runtime
+from gossiplab.stored.experiment import take_up
+from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.contract.usercode import Code
+from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.files import is_disk_full, remove_drafts
+
+RESTARTS = 3
+"""In a row, with no new checkpoint or pruning cell between them."""
+
+
+class Observer(Protocol):
+    def notify(self, message: str) -> None: ...
+
+    def progress(self, progress: Progress) -> None: ...
+
+
+def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None = None) -> None:
+    """Runs the job to its end, from its last checkpoint if it has one. summary.json tells how that went."""
+    folder, start = job.folder, time.monotonic()
+    with locked(folder.path):
+        if (earlier := folder.read_summary())["status"] == "finished":
+            return
+        if earlier.get("runtime") != runtime.name:  # a runtime clears its own as it starts
+            remove_leftovers(folder, earlier.get("runtime"))
+        status, error = "interrupted", None
+        try:
+            job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
+            folder.update_summary(status=status, runtime=runtime.name, workers=job.workers, error=None)
+            _attempt_until_done(job, runtime, observer, dashboard)
+        except Exception as failure:
+            status, error = "failed", str(failure)
+            if is_disk_full(failure):
+                raise RunError(DISK_FULL.format(folder.path)) from None
+            raise
+        finally:
+            shutil.rmtree(folder.live, ignore_errors=True)
+            finished = folder.read_summary()["status"] == "finished"
+            if finished:
+                shutil.rmtree(folder.checkpoints, ignore_errors=True)
+            with suppress(OSError):  # a full disk has been reported already
+                seconds = earlier.get("seconds", 0) + time.monotonic() - start
+                ending = {} if finished else {"status": status, "error": error}
+                folder.update_summary(seconds=seconds, **ending)
+            with suppress(OSError, InputError):  # workers may have imported more modules
+                code = Code.open(folder.code, job.experiment)
+                if code:
+                    folder.update_summary(code=code.digests())
+
+
+def _attempt_until_done(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:
+    failures = 0
+    while True:
+        saved = _saved_work(job.folder)
+        try:
+            return _attempt(job, runtime, observer, dashboard)
+        except WorkerLostError as lost:
+            if (summary := job.folder.read_summary())["status"] == "finished":
+                return None
+            failures = 1 if _saved_work(job.folder) - saved else failures + 1
+            if failures > RESTARTS:
+                tail = log_tail(job.folder, lost.worker)
+                raise RunError(f"{lost}, and {RESTARTS} restarts got no further.\n{tail}") from None
+            observer.notify(f"{str(lost).capitalize()}. Starting again from the last checkpoint.")
+            job.folder.update_summary(restarts=summary.get("restarts", 0) + 1)
+
+
+def _saved_work(folder: RunFolder) -> set[Path]:
+    return {*folder.checkpoints.glob("*/manifest.json"), *folder.path.glob("pruning/*/rows.json")}
+
+
+def _attempt(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboard | None) -> None:
+    shutil.rmtree(job.folder.live, ignore_errors=True)
+    job.folder.live.mkdir(exist_ok=True)
+    remove_drafts(job.folder.path)
+    cells = CellWatch(job.folder, job.experiment, observer.notify)
+    workers = runtime.start(job)
+    watched = False
+
+    def report(progress: Progress) -> None:
+        nonlocal watched
+        if dashboard and not watched:
+            dashboard.watch(job.name, progress.metrics_ports, workers.network)
+            watched = True
+        if cells.has_begun:
+            cells.tell()
+        else:
+            observer.progress(progress)
+
+    try:
+        supervise(job, workers, report)
+        cells.tell()
+    finally:
+        try:
+            if dashboard:
+                dashboard.release(job.name, job.folder, job.workers, workers.network)
+        finally:
+            workers.stop()

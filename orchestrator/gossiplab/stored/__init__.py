@@ -1,0 +1,1 @@
+"""Reads what run and sweep folders record of their experiments, whichever version wrote them."""
