@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import is_disk_full
 
@@ -41,7 +42,9 @@ class Heartbeat(BaseModel, ser_json_inf_nan="constants"):
     bytes_sent: int
     evaluated: int
     loss_sum: float
-    accuracy_sum: float
+    objective_sum: float
+    objective: Objective | None = None
+    """None until the nodes are built."""
     idle: Idle | None = None
 
 

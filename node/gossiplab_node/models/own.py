@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gossiplab_node.errors import InputError
+from gossiplab_node.generators import seed_torch
 from gossiplab_node.models.modes import evaluating
 from gossiplab_node.state.attributes import Attributes
 from gossiplab_node.state.tensorfile import octets
@@ -76,8 +77,13 @@ def require_saved_whole(trained: nn.Module, new: nn.Module, inputs: Tensor) -> N
     new.float().load_state_dict(trained.state_dict())
     outputs = []
     for model in trained, new:
-        with torch.random.fork_rng(), torch.no_grad(), unchanged(model), evaluating(model):
-            torch.manual_seed(0)
+        with (
+            torch.random.fork_rng([inputs.device] if inputs.is_cuda else []),
+            torch.no_grad(),
+            unchanged(model),
+            evaluating(model),
+        ):
+            seed_torch(0, inputs.device)
             outputs.append(model(inputs.clone()))
     scale = float(outputs[0].nan_to_num(0, 0, 0).abs().max())
     if not torch.allclose(outputs[0], outputs[1], rtol=0, atol=1e-4 * scale, equal_nan=True):

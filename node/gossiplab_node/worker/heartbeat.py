@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from gossiplab_node.contract.objective import ACCURACY
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.status import Heartbeat, Idle, Lease
@@ -37,7 +38,8 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host, idle: Callable[[],
             bytes_sent=sum(counters.bytes_sent for counters in counters_by_node),
             evaluated=len(evaluated),
             loss_sum=sum(figures["loss"] for figures in evaluated),
-            accuracy_sum=sum(figures["accuracy"] for figures in evaluated),
+            objective=ACCURACY,
+            objective_sum=sum(figures["accuracy"] for figures in evaluated),
             idle=idle(),
         )
         write_atomically(folder.heartbeat(worker), heartbeat.model_dump_json())

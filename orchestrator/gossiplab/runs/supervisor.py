@@ -94,7 +94,7 @@ def _progress(beats: Mapping[int, Heartbeat], nodes: int) -> Progress:
         steps=beats[0].steps,
         bytes_sent=sum(beat.bytes_sent for beat in beats.values()),
         loss=sum(beat.loss_sum for beat in beats.values()) / evaluated if evaluated else None,
-        accuracy=sum(beat.accuracy_sum for beat in beats.values()) / evaluated if evaluated else None,
+        accuracy=sum(beat.objective_sum for beat in beats.values()) / evaluated if evaluated else None,
         metrics_ports={worker: beat.metrics_port or 0 for worker, beat in beats.items()},
     )
 
