@@ -1,18 +1,19 @@
+import runpy
+
 import jsonschema
 import pytest
 
 from gossiplab.configfile import load_experiment
 from gossiplab.configfile.reader import read_file
-from gossiplab.configfile.reference import generated_files
 from gossiplab.configfile.schema import experiment_schema, topology_schema
 from gossiplab.paths import SHIPPED
 
 
 def test_the_committed_reference_and_schemas_are_current():
-    generated = generated_files(SHIPPED)
+    generated = runpy.run_path(str(SHIPPED / "tools/reference.py"))["generated_files"](SHIPPED)
     assert {SHIPPED / "docs/configuration.md", *SHIPPED.glob("schemas/*.json")} <= generated.keys()
     for path, content in generated.items():
-        assert path.read_text(encoding="utf-8") == content, "run: python -m gossiplab.configfile.reference"
+        assert path.read_text(encoding="utf-8") == content, "run: python tools/reference.py"
 
 
 @pytest.mark.parametrize(

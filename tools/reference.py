@@ -1,6 +1,6 @@
 """Keeps the tables of docs/configuration.md and the committed JSON Schemas in step with the sections.
 
-python -m gossiplab.configfile.reference
+python tools/reference.py
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.config.section import Section
 
-MARK = "<!-- All below is written by `python -m gossiplab.configfile.reference`. -->\n"
+MARK = "<!-- All below is written by `python tools/reference.py`. -->\n"
 
 
 def generated_files(checkout: Path) -> dict[Path, str]:
@@ -33,7 +33,8 @@ def _tables() -> Iterator[str]:
     definitions = experiment_schema()["$defs"]
     homes: dict[SectionType, Key] = {Experiment: ()}
     for key in all_keys():
-        if section := section_at(key):
+        section = section_at(key)
+        if section:
             homes.setdefault(section, key)
     for section, key in homes.items():
         schema = definitions[section.__name__] if key else experiment_schema()
@@ -48,9 +49,10 @@ def _tables() -> Iterator[str]:
             if base and name not in section.__annotations__:
                 continue
             meaning = [_one_line(field.description or "")]
-            if choices := _choices(properties[name]):
+            choices, below = _choices(properties[name]), section_at((*key, name))
+            if choices:
                 meaning.append(f"Choices: {', '.join(f'`{choice}`' for choice in choices)}.")
-            if below := section_at((*key, name)):
+            if below:
                 meaning.append(f"See {_link(homes[below])}.")
             default = _default(field.get_default(call_default_factory=True), properties[name])
             yield f"| `{name}` | {default} | {' '.join(filter(None, meaning)).replace('|', '&#124;')} |"
