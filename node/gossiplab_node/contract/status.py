@@ -6,11 +6,8 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel
 
 from gossiplab_node.contract.objective import Objective
-from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.errors import InputError, RunError, WorkerLostError, is_out_of_memory
 from gossiplab_node.files import is_disk_full
-
-# How torch's CPU allocator, CUDA, C++ and the system say it.
-_NO_MEMORY = ("can't allocate memory", "out of memory", "std::bad_alloc", "cannot allocate memory")
 
 
 class Lease(NamedTuple):
@@ -57,6 +54,7 @@ class Status(IntEnum):
     DISK_FULL = 6
     """A status of its own, since no file can be written to say so."""
     ABANDONED = 7
+    OUT_OF_MEMORY = 8
 
 
 class Failure(BaseModel):
@@ -72,14 +70,14 @@ class Failure(BaseModel):
         status, message = Status.ERROR, f"{type(error).__name__}: {error}"
         if isinstance(error, WorkerLostError):
             return cls(status=Status.PEER_LOST, worker=error.worker, message=error.how)
-        if isinstance(error, InputError):
+        if is_out_of_memory(error):
+            status, message = Status.OUT_OF_MEMORY, f"worker {worker} ran out of memory ({message})"
+        elif isinstance(error, InputError):
             status, message = Status.BAD_INPUT, str(error)
         elif isinstance(error, RunError):
             message = str(error)
         elif is_disk_full(error):
             status = Status.DISK_FULL
-        elif isinstance(error, MemoryError) or any(words in message.lower() for words in _NO_MEMORY):
-            message = f"worker {worker} ran out of memory ({message})"
         else:
             message = f"worker {worker} raised {message}"
         return cls(

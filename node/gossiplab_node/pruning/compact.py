@@ -21,13 +21,12 @@ from gossiplab_node.compression.streams import Reader, pack_count
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.model import MODELS, ModelConfig
 from gossiplab_node.contract.prepared import Description, InputType
-from gossiplab_node.errors import InputError, PeerError
+from gossiplab_node.errors import InputError, PeerError, is_out_of_memory
 from gossiplab_node.generators import seeded
 from gossiplab_node.models import build_model
 from gossiplab_node.models.strides import dropping_idle_strides
 from gossiplab_node.plugins import is_plugin
 from gossiplab_node.pruning import channels, storage, tracing
-from gossiplab_node.pruning.memory import is_out_of_memory
 from gossiplab_node.pruning.weights import weight_matrices
 from gossiplab_node.seeds import derive_seed
 

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 from torch.nn.modules.conv import _ConvNd
 from torch.utils._pytree import tree_leaves
 
+from gossiplab_node.errors import is_out_of_memory
 from gossiplab_node.pruning import channels, tracing
 from gossiplab_node.pruning.channels import Group, Layout
-from gossiplab_node.pruning.memory import is_out_of_memory
 from gossiplab_node.pruning.recurrent import Recurrent, input_weights
 from gossiplab_node.pruning.weights import weight_matrices
 

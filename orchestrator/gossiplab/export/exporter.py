@@ -15,13 +15,12 @@ from gossiplab.runs.study import left_alone_clause
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, PruningConfig
 from gossiplab_node.contract.prepared import Description
-from gossiplab_node.errors import InputError
+from gossiplab_node.errors import InputError, is_out_of_memory
 from gossiplab_node.files import write_atomically
 from gossiplab_node.hardware import claim_device
 from gossiplab_node.pruning.compact import SUFFIX, pack_model, read_model, unpack_model
 from gossiplab_node.pruning.evaluator import Evaluator
 from gossiplab_node.pruning.finetuning import Alone
-from gossiplab_node.pruning.memory import is_out_of_memory
 from gossiplab_node.tasks.evaluation import evaluate
 from gossiplab_node.tasks.task import Task
 

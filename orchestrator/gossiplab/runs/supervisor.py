@@ -10,7 +10,7 @@ from gossiplab.runtimes.runtime import Exit, Job, Workers
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.status import Failure, Heartbeat, Idle, Lease, Status
-from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.errors import InputError, OutOfMemoryError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
 
 POLL = 0.025
@@ -103,7 +103,7 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
     """Of several exits, those that only tell of another worker's loss come last."""
     worker, exit = min(exits.items(), key=lambda item: (item[1].status == Status.PEER_LOST, item[0]))
     if exit.out_of_memory:
-        return RunError(f"worker {worker} ran out of memory, and was killed")
+        return OutOfMemoryError(f"worker {worker} ran out of memory, and was killed")
     if exit.status == Status.DISK_FULL:
         return RunError(DISK_FULL.format(folder.path))
     if exit.status == Status.ABANDONED:
@@ -120,7 +120,8 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
         return WorkerLostError(failure.worker, failure.message)
     if failure.status == Status.BAD_INPUT:
         return InputError(failure.message)
-    return RunError(failure.message + (f"\n{log_tail(folder, worker)}" if failure.unexpected else ""))
+    kind = OutOfMemoryError if failure.status == Status.OUT_OF_MEMORY else RunError
+    return kind(failure.message + (f"\n{log_tail(folder, worker)}" if failure.unexpected else ""))
 
 
 def log_tail(folder: RunFolder, worker: int, lines: int = 15) -> str:

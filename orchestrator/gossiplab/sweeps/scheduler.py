@@ -15,6 +15,7 @@ from gossiplab.runs.supervisor import Progress
 from gossiplab.sweeps.packing import Memory, Packing, Queue, Share, measures_time
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.errors import OutOfMemoryError
 
 POLL_SECONDS = 0.1
 
@@ -86,7 +87,7 @@ class Scheduler:
 
     def _conclude(self, run: Run, error: BaseException | None) -> bool:
         """False if the run gets another turn."""
-        if error and "out of memory" in str(error) and run.had_company:
+        if isinstance(error, OutOfMemoryError) and run.had_company:
             run.notify("it ran out of memory beside other runs, and will go on alone.")
             self._waiting.append(Run(run.experiment, run.data, run.folder, run.display, alone=True))
             return False

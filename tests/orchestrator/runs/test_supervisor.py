@@ -13,7 +13,7 @@ from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.status import Failure, Heartbeat, Idle, Status
-from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.errors import InputError, OutOfMemoryError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
 
 PATIENCE_ROUNDS = 8
@@ -38,7 +38,9 @@ def supervise(folder, beats=lambda round: {}, exits=None, rounds=3 * PATIENCE_RO
             return True
         if poll % supervisor.POLLS_A_ROUND == 0:
             for worker, fields in beats(poll // supervisor.POLLS_A_ROUND).items():
-                usual = dict.fromkeys(Heartbeat.model_fields.keys() - {"idle"}, 1) | {"beat": poll}
+                usual = dict.fromkeys(Heartbeat.model_fields.keys() - {"idle", "objective"}, 1) | {
+                    "beat": poll
+                }
                 write_atomically(folder.heartbeat(worker), Heartbeat(**usual | fields).model_dump_json())
         return False
 
@@ -95,7 +97,8 @@ def test_a_standstill_needs_all_at_rest_and_nothing_under_way(folder, other, stu
         (InputError("model: it is wrong"), InputError, "^model: it is wrong$"),
         (RunError("it diverged"), RunError, "^it diverged$"),
         (KeyError("mine"), RunError, "(?s)worker 1 raised KeyError: 'mine'.*its last line"),
-        (RuntimeError("CUDA out of memory."), RunError, "worker 1 ran out of memory"),
+        (RuntimeError("CUDA out of memory."), OutOfMemoryError, "worker 1 ran out of memory"),
+        (InputError("model: it raised MemoryError"), OutOfMemoryError, "worker 1 ran out of memory"),
         (OSError(28, "No space left on device"), RunError, "the disk is full"),
     ],
 )

@@ -12,6 +12,7 @@ from gossiplab.report import write_report
 from gossiplab.runs.folder import locked
 from gossiplab.runs.session import Session
 from gossiplab.sweeps.packing import Machine, Memory
+from gossiplab_node.errors import OutOfMemoryError
 
 TINY = {"nodes": 3, "model": "softmax", "algorithm": "dpsgd", "train": {"steps": 4, "device": "cpu"}}
 MODEL = """
@@ -157,7 +158,7 @@ def test_timed_runs_go_first_and_alone_and_one_out_of_memory_gets_a_turn_alone(t
         events.append(f"+{experiment.seed}")
         try:
             if experiment.seed == 1 and events.count("+1") == 1:
-                raise gossiplab.RunError("worker 0 ran out of memory, and was killed")
+                raise OutOfMemoryError("worker 0 was killed")
             run(session, experiment, *rest)
         finally:
             events.append(f"-{experiment.seed}")
