@@ -21,8 +21,7 @@ from gossiplab_node.config.algorithm import AlgorithmConfig, AlgorithmSpec
 from gossiplab_node.generators import seeded
 from gossiplab_node.plugins import is_plugin
 from gossiplab_node.seeds import derive_seed
-from gossiplab_node.topology import Graph
-from gossiplab_node.topology.neighbourhood import Neighbourhood
+from gossiplab_node.topology import Graph, Neighbourhood
 from gossiplab_node.topology.outage import Outage
 
 SILENCE = b""

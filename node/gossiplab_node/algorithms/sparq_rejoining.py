@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers
-from gossiplab_node.topology.neighbourhood import Neighbourhood
+from gossiplab_node.topology import Neighbourhood
 
 
 def initial_state(algorithm: Algorithm) -> dict[str, Tensor]:

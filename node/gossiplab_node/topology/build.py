@@ -7,20 +7,25 @@ from gossiplab_node.errors import InputError
 from gossiplab_node.topology import kinds
 from gossiplab_node.topology.fixed import FixedGraph
 from gossiplab_node.topology.graph import Graph, check_link_count
+from gossiplab_node.topology.varying import OnePeerExponential, RandomPeers
 
 DEFAULT_DEGREE = 4
 
 
 def build_graph(config: TopologyConfig, nodes: int, seed: int) -> Graph:
-    """The same arguments give the same graph in every process."""
+    """Returns the graph that `config` describes. The same arguments give the same graph in every process."""
     if config.fixed_nodes not in (None, nodes):
         raise InputError(
             f"{config.name} is written for {config.fixed_nodes} nodes (counted from 0), not {nodes}; "
             "leave `nodes` out, or choose a topology that fits any number, such as ring"
         )
-    graph = (
-        _varying(config, nodes, seed) if config.varies else FixedGraph(config, _targets(config, nodes, seed))
-    )
+    graph: Graph
+    if config.kind == "random_peers":
+        graph = RandomPeers(config, nodes, _degree(config, nodes), seed)
+    elif config.varies:
+        graph = OnePeerExponential(config, nodes)
+    else:
+        graph = FixedGraph(config, _targets(config, nodes, seed))
     if config.weights is not None:
         _check_weights(config.weights, graph)
     for link in config.links or ():
@@ -32,21 +37,14 @@ def build_graph(config: TopologyConfig, nodes: int, seed: int) -> Graph:
     return graph
 
 
-def _varying(config: TopologyConfig, nodes: int, seed: int) -> Graph:
-    from gossiplab_node.topology.varying import OnePeerExponential, RandomPeers
-
-    if config.kind == "random_peers":
-        return RandomPeers(config, nodes, _degree(config, nodes), seed)
-    return OnePeerExponential(config, nodes)
-
-
 def _targets(config: TopologyConfig, nodes: int, seed: int) -> Sequence[Iterable[int]]:
     if config.kind is None:
         return _written_out(config, nodes)
     if config.kind == "complete":
         check_link_count(config.name, nodes, nodes * (nodes - 1))
     if config.kind == "expander":
-        if (degree := _degree(config, nodes)) < min(3, nodes - 1):
+        degree = _degree(config, nodes)
+        if degree < min(3, nodes - 1):
             raise InputError("an expander needs a `degree` of at least 3; with 2 it would be a ring")
         formula = kinds.expander(nodes, degree, seed)
     else:
@@ -72,7 +70,7 @@ def _written_out(config: TopologyConfig, nodes: int) -> list[list[int]]:
 
 
 def _degree(config: TopologyConfig, nodes: int) -> int:
-    """With too few nodes for the degree, each has all the others."""
+    """If there are too few nodes for the degree, each node has all the others as neighbours."""
     degree = min(config.degree or DEFAULT_DEGREE, nodes - 1)
     if degree * nodes % 2:
         raise InputError(f"no graph gives each of {nodes} nodes {degree} neighbours; make one of them even")
@@ -81,7 +79,8 @@ def _degree(config: TopologyConfig, nodes: int) -> int:
 
 
 def _check_ids(key: str, ids: Iterable[int], nodes: int) -> None:
-    if (highest := max(ids, default=0)) >= nodes:
+    highest = max(ids, default=0)
+    if highest >= nodes:
         raise InputError(f"`{key}` names node {highest}, but the {nodes} nodes count from 0 to {nodes - 1}")
 
 

@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cache
 
+import networkx as nx
+
 from gossiplab_node.seeds import derive_seed
 
 Targets = Callable[[int, int], Iterable[int]]
@@ -42,7 +44,10 @@ def torus(node: int, nodes: int) -> Iterable[int]:
 def torus_cycle(nodes: int) -> list[int]:
     """Snakes through all columns but the first, and returns up the first."""
     rows, columns = torus_sides(nodes)
-    snake = [row * columns + column for row in range(rows) for column in range(1, columns)[:: (-1) ** row]]
+    snake: list[int] = []
+    for row in range(rows):
+        cells = range(row * columns + 1, (row + 1) * columns)
+        snake += reversed(cells) if row % 2 else cells
     return [0, *snake, *range((rows - 1) * columns, 0, -columns)]
 
 
@@ -62,8 +67,6 @@ def exponential(node: int, nodes: int) -> Iterable[int]:
 
 def expander(nodes: int, degree: int, seed: int) -> Targets:
     """A connected random regular graph."""
-    import networkx as nx
-
     if degree == nodes - 1:
         return complete
     draws = (

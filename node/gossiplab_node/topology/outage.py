@@ -10,8 +10,7 @@ from typing import Self
 from gossiplab_node.config.algorithm import AlgorithmSpec
 from gossiplab_node.config.faults import Fault
 from gossiplab_node.errors import InputError
-from gossiplab_node.topology.graph import Graph
-from gossiplab_node.topology.neighbourhood import Neighbourhood
+from gossiplab_node.topology.graph import Graph, Neighbourhood
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,8 @@ class Outage:
         sources = tuple(j for j in whole.sources if self.connects(node, j))
         weights = {j: weight for j, weight in whole.weights.items() if j == node or j in sources}
         if len(sources) < len(whole.sources):
-            if directed and (kept := sum(weights.values())):
+            kept = sum(weights.values())
+            if directed and kept:
                 weights = {j: weight / kept for j, weight in weights.items()}
             else:
                 weights[node] = 1 - sum(weights[j] for j in sources)
@@ -50,14 +50,16 @@ class Outage:
             return whole
         ring = [node for node in whole if node not in self.away]
         while gaps := [i for i in range(len(ring)) if not self.connects(ring[i - 1], ring[i])]:
-            # With the gap between the two ends, reversing a head whose new joints both hold closes it.
+            # Rotate the ring so that a missing link lies between its two ends. Then reverse its first
+            # nodes, up to a place where both links that this creates exist (a 2-opt move).
             ring = ring[gaps[0] :] + ring[: gaps[0]]
             joints = (
                 i
                 for i in range(2, len(ring) - 1)
                 if self.connects(ring[-1], ring[i - 1]) and self.connects(ring[0], ring[i])
             )
-            if (joint := next(joints, None)) is None:
+            joint = next(joints, None)
+            if joint is None:
                 return []
             ring[:joint] = reversed(ring[:joint])
         return ring

@@ -7,6 +7,7 @@ wait for each other in a circle, and links with the same turn work at once.
 import itertools
 
 import numpy as np
+from networkx.utils import UnionFind
 
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology.graph import Graph
@@ -28,8 +29,6 @@ def partners(graph: Graph, seed: int) -> list[tuple[int, ...]]:
 
 def _thinned(graph: Graph, seed: int) -> list[Link]:
     """Random links up to MOST_PARTNERS at each node, and then those that it takes to join the parts."""
-    from networkx.utils import UnionFind
-
     links = [link for link in graph.links() if link[0] < link[1]]
     order = np.random.default_rng(derive_seed(seed, "pairing")).permutation(len(links))
     kept, spare, degrees, parts = [], [], [0] * graph.nodes, UnionFind()

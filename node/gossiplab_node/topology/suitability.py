@@ -9,7 +9,8 @@ from gossiplab_node.topology.kinds import torus_sides
 
 
 def _connected(graph: Graph) -> str | None:
-    if not (apart := graph.cut_off()):
+    apart = graph.cut_off()
+    if not apart:
         return None
     hint = " (nodes count from 0)" if apart == [0] else ""
     return (
@@ -48,7 +49,8 @@ def _hub(graph: Graph) -> str | None:
 
 
 def _strongly_connected(graph: Graph) -> str | None:
-    if not (unheard := _unheard(graph)):
+    unheard = _unheard(graph)
+    if not unheard:
         return None
     return (
         f"it is not strongly connected: the data of {_name_nodes(unheard)} cannot reach all the others. "
@@ -69,7 +71,8 @@ _CHECKS: dict[Need, Callable[[Graph], str | None]] = {
 
 def check_suitable(name: str, spec: AlgorithmSpec, graph: Graph) -> list[str]:
     """Raises InputError if the algorithm cannot work on `graph`. Returns what the user should know first."""
-    if lack := _lack(spec, graph):
+    lack = _lack(spec, graph)
+    if lack:
         raise InputError(f"{name} cannot run on the topology {graph.name}: {lack}")
     if not spec.exchanges:
         return []
@@ -93,7 +96,8 @@ def _lack(spec: AlgorithmSpec, graph: Graph) -> str | None:
 
 def _describe_bias(graph: Graph) -> str:
     bias = "averaging favours some nodes' data, which push_sum would not"
-    if unheard := _unheard(graph):
+    unheard = _unheard(graph)
+    if unheard:
         bias = f"the data of {_name_nodes(unheard)} cannot reach all the other nodes"
     return (
         f"On {graph.name} with {graph.nodes} nodes, {bias}. "
@@ -102,14 +106,15 @@ def _describe_bias(graph: Graph) -> str:
 
 
 def describe_influence(graph: Graph, most: int = 12) -> str:
-    """Such as `node 0 100%, all others 0%`."""
+    """Returns a text such as `node 0 100%, all others 0%`."""
     if graph.keeps_mean():
         return f"every node {100 / graph.nodes:.3g}%"
     if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
         return f"uneven (not computed above {QUICK_DENSE_NODES:,} nodes)"
     ranked = sorted(enumerate(graph.influence().round(12)), key=lambda entry: -entry[1])
     shown = [f"node {node} {100 * share:.3g}%" for node, share in ranked[:most] if share > 0]
-    if rest := ranked[len(shown) :]:
+    rest = ranked[len(shown) :]
+    if rest:
         shown.append(f"all others {100 * sum(share for _, share in rest):.3g}%")
     return ", ".join(shown)
 
@@ -120,4 +125,4 @@ def _unheard(graph: Graph) -> list[int]:
 
 def _name_nodes(nodes: Sequence[int], most: int = 12) -> str:
     more = f" and {len(nodes) - most} more" if len(nodes) > most else ""
-    return f"node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes[:most]))}{more}"
+    return f"{'nodes' if len(nodes) > 1 else 'node'} {', '.join(map(str, nodes[:most]))}{more}"

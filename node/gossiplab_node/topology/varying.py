@@ -7,13 +7,8 @@ import numpy as np
 
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.seeds import derive_seed
-from gossiplab_node.topology.graph import Graph, check_link_count
+from gossiplab_node.topology.graph import Graph, Neighbourhood, check_link_count
 from gossiplab_node.topology.kinds import hops
-from gossiplab_node.topology.neighbourhood import Neighbourhood
-
-
-def _plain_mean(node: int, sources: tuple[int, ...], targets: tuple[int, ...]) -> Neighbourhood:
-    return Neighbourhood(dict.fromkeys(sorted((node, *sources)), 1 / (len(sources) + 1)), sources, targets)
 
 
 class OnePeerExponential(Graph):
@@ -28,9 +23,9 @@ class OnePeerExponential(Graph):
 
     def neighbourhood(self, node: int, round: int = 0) -> Neighbourhood:
         if not self._hops:
-            return _plain_mean(node, (), ())
+            return Neighbourhood.uniform(node, (), ())
         hop = self._hops[round % len(self._hops)]
-        return _plain_mean(node, ((node - hop) % self.nodes,), ((node + hop) % self.nodes,))
+        return Neighbourhood.uniform(node, ((node - hop) % self.nodes,), ((node + hop) % self.nodes,))
 
     def links(self) -> list[tuple[int, int]]:
         return sorted((node, (node + hop) % self.nodes) for node in range(self.nodes) for hop in self._hops)
@@ -69,7 +64,7 @@ class RandomPeers(Graph):
     def neighbourhood(self, node: int, round: int = 0) -> Neighbourhood:
         circle, places = _shuffle(self._seed, self.nodes, round)
         peers = tuple(sorted(circle[(places[node] + offset) % self.nodes] for offset in self._offsets))
-        return _plain_mean(node, peers, peers)
+        return Neighbourhood.uniform(node, peers, peers)
 
     def links(self) -> list[tuple[int, int]]:
         check_link_count(self.name, self.nodes, self.nodes * (self.nodes - 1))

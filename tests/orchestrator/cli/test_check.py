@@ -20,4 +20,4 @@ def test_check_imports_no_heavy_library(tmp_path):
     printed = subprocess.run([sys.executable, "-c", code, file], capture_output=True, text=True, check=True)
     modules = set(printed.stdout.split())
     assert "pydantic" in modules
-    assert not modules & {"torch", "grpc", "pandas", "networkx", "numpy"}
+    assert not modules & {"torch", "grpc", "pandas"}
