@@ -19,6 +19,7 @@ from torch import Tensor
 
 from gossiplab.datasets.prepare import prepare_data
 from gossiplab_node.compression import build_compressor
+from gossiplab_node.compression.updates import Sparse
 from gossiplab_node.config.compression import COMPRESSORS, CompressorConfig
 from gossiplab_node.config.data import DataConfig
 from gossiplab_node.config.model import ModelConfig
@@ -68,7 +69,8 @@ def measure(config: CompressorConfig, shapes: list[torch.Size], vector: Tensor, 
         lambda: update.add_to(target, 0.5),
     ]
     times = [milliseconds(call, vector.device) for call in calls]
-    bits = 8 * len(payload) / (compressor.density * len(vector))
+    is_sparse = isinstance(update, Sparse)
+    bits = 8 * len(payload) / len(update.positions if is_sparse else vector)
     return [f"{len(payload):,}", f"{bits:.2f}", *(f"{t:.3f}" for t in times), f"{topk / times[0]:.1f}"]
 
 

@@ -57,7 +57,7 @@ def test_topk_ranks_by_magnitude():
 def test_how_many_are_kept(name, ratio, count):
     compressor = build([100], name=name, ratio=ratio)
     assert apply(compressor, torch.ones(100)).sum() == count
-    assert compressor.density == compressor.contraction == count / 100
+    assert compressor.contraction == count / 100
 
 
 @pytest.mark.parametrize("keys", [{"ratio": 0}, {"levels": 0}, {"rank": 0}, {"name": "top"}])

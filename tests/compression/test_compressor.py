@@ -52,7 +52,6 @@ def test_sender_and_receiver_hold_the_same_bits(build, device):
     for vector in vectors():
         payload, update = sender.compress(vector.to(device))
         sent = dense(update, device=device)
-        assert sent.count_nonzero() <= round(sender.density * SIZE)
         for received in (payload, memoryview(b"x" + payload)[1:]):
             bits = dense(receiver.decode(received), device=device).view(torch.int32)
             assert torch.equal(bits, sent.view(torch.int32))

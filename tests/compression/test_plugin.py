@@ -13,7 +13,6 @@ class Nothing(Codec):
     def encode(self, values): return b""
     def decode(self, payload, count): return torch.full([count], float(count))
     def contraction(self, count): return self.config.ratio
-    def density(self, count): return 1 / count
 
 class NoDecode(Codec):
     def encode(self, values): return b""
@@ -39,16 +38,14 @@ def build(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("scope", "seen", "density"), [("model", [5] * 5, 0.2), ("tensor", [2, 2, 3, 3, 3], 0.4)]
-)
-def test_a_codec_sees_blocks_and_its_section(build, scope, seen, density):
+@pytest.mark.parametrize(("scope", "seen"), [("model", [5] * 5), ("tensor", [2, 2, 3, 3, 3])])
+def test_a_codec_sees_blocks_and_its_section(build, scope, seen):
     compressor, target = build("Nothing", scope=scope, ratio=0.3), torch.zeros(5)
     payload = compressor.encode(torch.ones(5))
     compressor.decode(payload).add_to(target)
     assert len(payload) > 0
     assert target.tolist() == seen
-    assert (compressor.contraction, compressor.density) == (0.3, density)
+    assert compressor.contraction == 0.3
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class CosineBasis:
 
 def spatial_axes(shapes: Sequence[torch.Size], input_shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     """For each tensor, the lengths of the spatial axes that its entries end in; none if it has none."""
-    channels = 0  # of the convolution that came last, until a dense layer follows it
+    channels = 0  # These are the output channels of the last convolution, until a dense layer follows it.
     for shape in shapes:
         sides: tuple[int, ...] = ()
         if len(shape) > 2:

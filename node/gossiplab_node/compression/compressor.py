@@ -20,32 +20,40 @@ def require_finite(values: Floats | Tensor) -> None:
 
 
 class Compressor(ABC):
-    """An operator C with its codec, for one model's flat float32 vector.
+    """A compression operator C with its wire format, for one model's flat float32 vector.
 
-    It keeps no state, so nodes may share it. Randomness comes from torch's global generator.
+    `build_compressor` makes one from the experiment's `compressor` section and the shapes of the model's tensors.
+    It keeps no state, so nodes may share it, and it draws from torch's global generator. To add an operator of
+    your own, subclass `Codec`, which is simpler.
+
+    Example:
+        >>> compressor = build_compressor(CompressorConfig(name="topk", ratio=0.5), [torch.Size([4])])
+        >>> payload, update = compressor.compress(torch.tensor([-9.0, 1.0, 8.0, 2.0]))
+        >>> received = torch.zeros(4)
+        >>> compressor.decode(payload).add_to(received)
+        >>> received
+        tensor([-9.,  0.,  8.,  0.])
     """
 
     size: int
     """The length of the vector."""
     contraction: float
     """The ω with E‖x − C(x)‖² ≤ (1 − ω)‖x‖² for every x (Definition 1 of SPARQ-SGD)."""
-    density: float
-    """The share of entries that an update may touch."""
 
     @abstractmethod
     def encode(self, vector: Tensor) -> Payload:
-        """C(vector) as immutable bytes, never empty. Raises NonFiniteError."""
+        """Returns C(vector) as immutable bytes, which are never empty. Raises NonFiniteError."""
 
     @abstractmethod
     def decode(self, payload: Payload) -> Update:
-        """Raises PeerError for a malformed payload."""
+        """Returns the update that a peer's payload stands for. Raises PeerError if the payload is malformed."""
 
     def compress(self, vector: Tensor) -> tuple[Payload, Update]:
-        """The payload, and bit for bit the update that a receiver will decode from it."""
+        """Returns the payload, and bit for bit the update that a receiver will decode from it."""
         payload = self.encode(vector)
         return payload, self.decode(payload)
 
     def _checked(self, vector: Tensor) -> Tensor:
         if vector.shape != (self.size,) or vector.element_size() != 4:
             raise ValueError(f"expected {self.size} float32 values, not {vector.dtype} {list(vector.shape)}")
-        return vector.detach() if vector.requires_grad else vector
+        return vector.detach()

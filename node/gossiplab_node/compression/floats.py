@@ -16,7 +16,7 @@ _HUGE_PAGE_VALUES = 1 << 20
 
 
 def pack_floats(vector: Tensor) -> Payload:
-    """One copy of `vector`, which may change afterwards."""
+    """Returns a copy of the bytes of `vector`, so the caller may change it afterwards."""
     values = vector.numpy(force=True).astype("<f4", copy=False)
     if values.size <= _HUGE_PAGE_VALUES:
         return values.tobytes()
@@ -45,12 +45,10 @@ def as_tensor(values: Floats) -> Tensor:
 
 
 def all_finite(values: Floats | Tensor) -> bool:
-    """For at least one value. The extremes tell, since a NaN counts as both."""
-    if isinstance(values, Tensor):
-        if not values.is_cpu:
-            return bool(values.isfinite().all())
-        values = values.numpy(force=True)
-    return bool(np.minimum.reduce(values) > -np.inf and np.maximum.reduce(values) < np.inf)
+    if isinstance(values, Tensor) and not values.is_cpu:
+        return bool(values.isfinite().all())
+    array = values.numpy(force=True) if isinstance(values, Tensor) else values
+    return bool(np.isfinite(array).all())  # On a CPU, NumPy's is several times faster than torch's.
 
 
 def check_received(values: Floats | Tensor) -> None:

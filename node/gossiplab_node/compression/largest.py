@@ -16,8 +16,9 @@ from gossiplab_node.compression.floats import Floats
 from gossiplab_node.compression.streams import Integers
 
 _MAGNITUDE = 0x7FFFFFFF
-_CHUNK = 1 << 16  # values scanned at a time, so that temporaries stay in the cache
-SAMPLE = np.sort(np.random.default_rng(0).random(1 << 14))  # irregular, so no tensor's stride can fool it
+_CHUNK = 1 << 16  # So many values are scanned at a time, so that temporaries stay in the cache.
+SAMPLE = np.sort(np.random.default_rng(0).random(1 << 14))
+"""The places, from 0 to 1, at which a vector is sampled. They are irregular, so no stride lines up with them."""
 
 
 def largest(values: Floats, count: int) -> Integers:
@@ -35,13 +36,14 @@ def _largest(magnitudes: NDArray[np.int32], count: int) -> Integers:
     ordered.partition(-count)
     threshold = ordered[-count]
     positions: Integers = (magnitudes >= threshold).nonzero()[0]
-    if surplus := len(positions) - count:
+    surplus = len(positions) - count
+    if surplus:
         return np.delete(positions, (magnitudes[positions] == threshold).nonzero()[0][-surplus:])
     return positions
 
 
 def _candidates(bits: NDArray[np.int32], count: int) -> Integers:
-    """The positions that reach a threshold guessed from a sample, low enough for `count` nearly always."""
+    """Returns the positions that reach a threshold, which a sample puts so low that nearly always `count` do."""
     sample = bits[(SAMPLE * len(bits)).astype(np.int64)] & _MAGNITUDE
     expected = count * len(sample) / len(bits)
     rank = int(expected + 4 * expected**0.5) + 4
@@ -49,7 +51,8 @@ def _candidates(bits: NDArray[np.int32], count: int) -> Integers:
     found, total = [], 0
     for start in range(0, len(bits), _CHUNK):
         # Once there are enough, a later entry that only ties with the threshold cannot win.
-        reached = bits[start : start + _CHUNK] & _MAGNITUDE >= threshold + (total >= count)
+        least = threshold + 1 if total >= count else threshold
+        reached = (bits[start : start + _CHUNK] & _MAGNITUDE) >= least
         found.append(reached.nonzero()[0] + start)
         total += len(found[-1])
     return np.concatenate(found)

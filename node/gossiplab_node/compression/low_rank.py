@@ -30,7 +30,7 @@ class LowRank(Compressor):
             rank * sum(matrix) if matrix else size
             for matrix, size in zip(self._matrices, self._sizes, strict=True)
         ]
-        self.size, self.density = sum(self._sizes), 1.0
+        self.size = sum(self._sizes)
         self.contraction = min(rank / min(matrix) if matrix else 1.0 for matrix in self._matrices)
 
     def encode(self, vector: Tensor) -> Payload:

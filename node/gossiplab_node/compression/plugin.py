@@ -18,30 +18,43 @@ from gossiplab_node.plugins import load_plugin
 
 
 class Codec(ABC):
-    """Subclass this. A block is the whole model or one tensor, as `scope` says, and is always flat."""
+    """The base class of a user's own compressor, which an experiment names as `compressor: my.py:Half`.
+
+    A codec is given one flat block of values at a time. A block is the whole model or one of its tensors, as the
+    section's `scope` says. Nodes may share a codec, so it must keep no state. `encode` may draw from the global
+    generators of torch, NumPy and `random`, but `decode` must depend on its arguments alone.
+
+    Args:
+        config: The experiment's `compressor` section, which is kept as `self.config`. A codec may read its
+            `ratio`, `levels` and `rank`.
+
+    Example:
+        class Half(Codec):
+            def encode(self, values):
+                return values.half().numpy(force=True).tobytes()
+
+            def decode(self, payload, count):
+                return np.frombuffer(payload, np.float16).astype(np.float32)
+    """
 
     def __init__(self, config: CompressorConfig) -> None:
         self.config = config
 
     @abstractmethod
     def encode(self, values: Tensor) -> bytes:
-        """The bytes to send for these finite float32 values, which may lie on a GPU and must not change."""
+        """Returns the bytes to send for these finite float32 values, which may lie on a GPU."""
 
     @abstractmethod
     def decode(self, payload: bytes, count: int) -> Tensor | np.ndarray:
-        """The `count` values that `payload` stands for."""
+        """Returns the `count` values that `payload` stands for."""
 
     def contraction(self, count: int) -> float:
-        """The worst-case ω on a block of `count` values. By default that of keeping a single one."""
+        """Returns the worst-case ω on a block of `count` values. The default is that of keeping a single one."""
         return 1 / count
-
-    def density(self, count: int) -> float:
-        """The share of a block's entries that an update may touch."""
-        return 1.0
 
 
 class PluginCompressor(Compressor):
-    """Each block's bytes, after their length."""
+    """Applies a `Codec` to each block. The payload holds each block's length in bytes, and then those bytes."""
 
     def __init__(self, config: CompressorConfig, sizes: list[int]) -> None:
         codec = load_plugin(config.name)
@@ -53,7 +66,6 @@ class PluginCompressor(Compressor):
         self._name, self._codec, self._sizes = config.name, codec(config), sizes
         self.size = sum(sizes)
         self.contraction = min(self._codec.contraction(size) for size in sizes)
-        self.density = sum(size * self._codec.density(size) for size in sizes) / self.size
 
     def encode(self, vector: Tensor) -> Payload:
         vector = self._checked(vector).clone()  # the user's code may write to it
@@ -99,7 +111,7 @@ class PluginCompressor(Compressor):
                 )
         try:
             same = torch.equal(sent, twin._values(payload, seed=4))
-        except Exception:  # it reads what only `encode` had set
+        except Exception:  # `decode` has read an attribute that only `encode` sets.
             same = False
         if not same:
             raise InputError(

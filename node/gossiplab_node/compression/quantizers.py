@@ -143,7 +143,7 @@ def _signed(magnitudes: Floats, negative: Flags) -> Floats:
 
 
 def _pack_on_device(flags: Tensor) -> bytes:
-    """`pack_flags`, moving an eighth as much to the host."""
+    """Does what `pack_flags` does, but on the device, so that an eighth as many bytes move to the host."""
     octets = torch.nn.functional.pad(flags.to(torch.uint8), (0, -len(flags) % 8)).view(-1, 8)
     shifts = torch.arange(8, dtype=torch.uint8, device=flags.device)
     return (octets << shifts).sum(1, dtype=torch.uint8).numpy(force=True).tobytes()

@@ -33,7 +33,10 @@ class Selector(ABC):
 
     @abstractmethod
     def read(self, reader: Reader) -> Callable[[], Integers]:
-        """Checks what `select` wrote. Call the result for the positions, once all else is checked."""
+        """Reads what `select` wrote, and returns a function that gives the positions.
+
+        Random positions are costly to draw, so the caller first checks the rest of the payload.
+        """
 
 
 class TopK(Selector):

@@ -95,7 +95,8 @@ def _pack_chunk(support: Flags) -> bytes:
 
 
 def _read_chunk(reader: Reader, size: int) -> Flags:
-    match form := reader.take(1)[0]:
+    form = reader.take(1)[0]
+    match form:
         case Form.ALL:
             return np.ones(size, np.bool_)
         case Form.BITMASK:

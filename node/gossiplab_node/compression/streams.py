@@ -24,7 +24,7 @@ def pack_flags(flags: Flags) -> bytes:
 
 
 def pack_fields(values: Integers, widths: Integers) -> bytes:
-    """At least one value, each below 2**width and in that many bits, at most 32."""
+    """Writes each value in as many bits as its width says, which is at most 32. There must be at least one."""
     ends = np.add.accumulate(widths)
     starts = ends - widths
     length = (ends.item(-1) + 7) >> 3
@@ -71,7 +71,7 @@ class Reader:
         return np.unpackbits(data, count=count, bitorder="little").view(np.bool_)
 
     def marks(self, count: int, most_bits: int) -> Integers:
-        """Where the next `count` set bits are (at least one), all within `most_bits`."""
+        """Returns the positions of the next `count` set bits, which must lie within `most_bits`. `count` is not 0."""
         data = np.frombuffer(self.rest[: (most_bits + 7) >> 3], np.uint8)
         if count <= 8 * len(data):
             marks = np.unpackbits(data, bitorder="little").view(np.bool_).nonzero()[0][:count]

@@ -12,8 +12,23 @@ from gossiplab_node.compression.streams import Integers
 
 
 class Update(Protocol):
+    """A decoded payload. It is a vector of the model's length, which can only be added to another.
+
+    Example:
+        A node moves its copy of a neighbour's model, and its own model by a tenth as much:
+
+            update = compressor.decode(payload)
+            update.add_to(copy)
+            update.add_to(model, weight=0.1)
+    """
+
     def add_to(self, target: Tensor, weight: float = 1.0) -> None:
-        """target += weight · update, in place and on the flat `target`'s device."""
+        """Computes target += weight · update in place.
+
+        Args:
+            target: A flat float32 tensor on any device.
+            weight: The factor of the update.
+        """
 
 
 @dataclass(slots=True)
@@ -33,7 +48,7 @@ class Sparse:
     def add_to(self, target: Tensor, weight: float = 1.0) -> None:
         values = self.values if weight == 1 else self.values * float(weight)
         if target.is_cpu:
-            (target.detach() if target.requires_grad else target).numpy()[self.positions] += values
+            target.detach().numpy()[self.positions] += values
         else:
             positions = torch.from_numpy(self.positions).to(target.device)
             target.index_add_(0, positions, as_tensor(values).to(target))

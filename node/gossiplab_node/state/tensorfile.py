@@ -1,4 +1,8 @@
-"""Writes a safetensors file from the tensors' own memory. The library's writer takes two copies of them all."""
+"""Writes a safetensors file from the tensors' own memory, one block at a time.
+
+The library's `save` holds two copies of all tensors. Its `save_file` refuses tensors that share memory, needs all
+of them on the host at once, and does not report a full disk as an OSError.
+"""
 
 import json
 import zlib
@@ -17,7 +21,7 @@ _BLOCK = 1 << 19
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> int:
-    """Atomically and durably. Returns the file's CRC-32."""
+    """Writes the file atomically and durably, and returns its CRC-32."""
     checksum = 0
 
     def summed() -> Iterator[bytes]:

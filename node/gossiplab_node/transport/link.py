@@ -20,7 +20,7 @@ WINDOW_BYTES = 16 << 20
 class Outbox:
     def __init__(self, carry: Callable[[Message], object]) -> None:
         self._carry = carry
-        self._untaken: deque[tuple[int, int]] = deque()  # round and size
+        self._untaken: deque[tuple[int, int]] = deque()  # Each message's round and size.
         self._bytes = 0
         self._released = asyncio.Event()
         self.awaited = False
@@ -70,7 +70,9 @@ class Inbox:
 
 
 async def hold(message: Message) -> None:
-    if message.not_before and (wait := message.not_before - time.monotonic()) > 0:
+    """Waits until a shaped link lets the message arrive."""
+    wait = message.not_before - time.monotonic()
+    if wait > 0:
         await asyncio.sleep(wait)
 
 

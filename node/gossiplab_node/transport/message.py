@@ -1,4 +1,4 @@
-"""A message and its frames. No sockets and no clocks: proto/node.proto has the format.
+"""Splits a message into frames and joins them again, in the format of proto/node.proto. It does no I/O.
 
 A message's `size` is the length of its serialized form, and is the same wherever its two nodes run.
 """
@@ -27,9 +27,9 @@ class Message:
     payload: bytes | memoryview
     size: int
     arrival: float | None = None
-    """On the virtual clock."""
+    """The time at which it arrives, if the run has a virtual clock."""
     not_before: float = 0
-    """On the sending machine's monotonic clock: until then the link holds the message back."""
+    """The link holds the message back until this time on the sending machine's monotonic clock."""
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +54,7 @@ def frames(message: Message) -> Iterator[bytes]:
     else:
         yield head
         for start in range(0, len(payload), FRAME):
-            yield bytes(payload[start : start + FRAME])  # all of a `bytes` is that same object
+            yield bytes(payload[start : start + FRAME])  # A slice of a whole `bytes` is not a copy.
 
 
 class Assembler:
@@ -78,7 +78,8 @@ class Assembler:
         except DecodeError:
             raise PeerError("a message's envelope is malformed") from None
         message = Message(envelope.round, frame[1 + frame[0] :], len(frame))
-        if (length := envelope.size or len(message.payload)) > self._limit:
+        length = envelope.size or len(message.payload)
+        if length > self._limit:
             raise PeerError(f"a message of {length:,} bytes is over the limit of {self._limit:,}")
         if envelope.HasField("arrival"):
             if not math.isfinite(envelope.arrival):

@@ -59,14 +59,16 @@ class Multiplexer:
     def unpack(self, bundle: bytes) -> None:
         end = 0
         while end < len(bundle):
-            if (start := end + RECORD.size) > len(bundle):
+            start = end + RECORD.size
+            if start > len(bundle):
                 raise PeerError("a bundle's record is cut short")
             sender, receiver, length = RECORD.unpack_from(bundle, end)
-            if (end := start + max(0, length)) > len(bundle):
+            end, outbox = start + max(0, length), self._outboxes.get((sender, receiver))
+            if end > len(bundle):
                 raise PeerError("a bundle's frame is cut short")
             if length >= 0:
                 self._receive((sender, receiver), bundle[start:end])
-            elif (outbox := self._outboxes.get((sender, receiver))) and -length <= outbox.untaken:
+            elif outbox and -length <= outbox.untaken:
                 outbox.release(-length)
             else:
                 raise PeerError("a peer's receipt does not fit the messages that were sent to it")
@@ -77,7 +79,8 @@ class Multiplexer:
             inbox.on_taken = partial(self._taken, link, ledger)
             self._incoming[link] = Assembler(self._limit), ledger, inbox
         assembler, ledger, inbox = self._incoming[link]
-        if (message := assembler.feed(frame)) is not None:
+        message = assembler.feed(frame)
+        if message is not None:
             ledger.arrive(message)
             self._settle(link, ledger)
             inbox.put(message)

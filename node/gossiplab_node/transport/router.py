@@ -19,8 +19,8 @@ from gossiplab_node.transport.node_pb2 import Receipt
 from gossiplab_node.transport.streams import METHOD, SERVICE, Receiving, Sending
 
 OWN_STREAMS = 4
-"""Links to one worker that get a stream each, before the others share a multiplexer."""
-TRUNK = "multiplexer"
+"""So many links to one worker get a stream each. Any further ones share a multiplexer."""
+MULTIPLEXER = "multiplexer"
 """The channel of a multiplexer's stream. Its route names two workers, not two nodes."""
 
 
@@ -31,7 +31,7 @@ class Route(NamedTuple):
     """Only the `training` channel is counted and shaped."""
 
     def __str__(self) -> str:
-        kind, end = ("multiplexer", "worker") if self.channel == TRUNK else ("link", "node")
+        kind, end = ("multiplexer", "worker") if self.channel == MULTIPLEXER else ("link", "node")
         return f"the {kind} from {end} {self.sender} to {end} {self.receiver}"
 
 
@@ -43,9 +43,9 @@ class Threads:
     network: asyncio.AbstractEventLoop
 
 
-def _on(loop: asyncio.AbstractEventLoop, handle: Callable[[Message], object]) -> Callable[[Message], object]:
-    """Hands each message to `handle` on that loop's thread."""
-    return lambda message: loop.call_soon_threadsafe(handle, message)
+def _on(loop: asyncio.AbstractEventLoop, handle: Callable[[Any], object]) -> Callable[[Any], object]:
+    """Returns a function that any thread may call, and that hands its argument to `handle` on the loop's thread."""
+    return partial(loop.call_soon_threadsafe, handle)
 
 
 class Router:
@@ -63,7 +63,7 @@ class Router:
         self._worker, self._worker_of, self._connections = worker, worker_of, connections
         self._threads, self._patience, self._fail = threads, patience, fail
         self._allows: Callable[[Route], bool] = lambda _: False
-        self._limit, self._trunked = 0, range(0)
+        self._limit, self._multiplexed = 0, range(0)
         self._multiplexers: dict[int, Multiplexer] = {}
         self._streams: Counter[int] = Counter()
         self._outboxes: dict[Route, Outbox] = {}
@@ -72,12 +72,13 @@ class Router:
         self._carrying: dict[Sending, object] = {}
         self._lock = threading.Lock()
 
-    def open(self, allows: Callable[[Route], bool], limit: int, trunked: range = range(0)) -> None:
-        """From now on the routes that `allows` carry payloads of up to `limit` bytes.
+    def open(self, allows: Callable[[Route], bool], limit: int, multiplexed: range = range(0)) -> None:
+        """Opens the routes for which `allows` is true to payloads of up to `limit` bytes.
 
-        Training links with the workers of `trunked` may share a multiplexer, which holds no message back in time.
+        Training links with the workers in `multiplexed` may share a multiplexer. It cannot delay a message, so
+        links that are shaped in real time must not use it.
         """
-        self._allows, self._limit, self._trunked = allows, limit, trunked
+        self._allows, self._limit, self._multiplexed = allows, limit, multiplexed
 
     def outbox(self, route: Route) -> Outbox:
         if route not in self._outboxes:
@@ -92,9 +93,8 @@ class Router:
     def balance(self) -> int:
         """Summed over all workers, it is 0 when no message or receipt is under way. Any thread may ask."""
         with self._lock:
-            return sum(end.balance for end in self._carrying) + sum(
-                e.balance for e in self._receiving.values()
-            )
+            ends: list[Sending | Receiving] = [*self._carrying, *self._receiving.values()]
+            return sum(end.balance for end in ends)
 
     def waits(self) -> list[str]:
         """What the nodes are waiting for. Any thread may ask."""
@@ -115,6 +115,8 @@ class Router:
         if not self._allows(route):
             raise PeerError(f"the topology has no link from node {route.sender} to node {route.receiver}")
         compute, network = self._threads.compute, self._threads.network
+        peer = self._worker_of(route.receiver)
+        may_share = peer in self._multiplexed and route.channel == "training"
         with self._lock:  # the network thread, too, makes inboxes
             if route in self._inboxes:
                 return
@@ -122,17 +124,14 @@ class Router:
                 inbox = Inbox(lambda message: self._receiving[route].taken(message))
                 self._receiving[route] = Receiving(_on(compute, inbox.put), self._limit, network)
                 self._inboxes[route] = inbox
-            elif (peer := self._worker_of(route.receiver)) == self._worker:
+            elif peer == self._worker:
                 self._outboxes[route], self._inboxes[route] = direct_link()
-            elif self._streams[peer] >= OWN_STREAMS and peer in self._trunked and route.channel == "training":
+            elif may_share and self._streams[peer] >= OWN_STREAMS:
                 self._outboxes[route] = self._multiplexer(peer).outbox(route[:2])
             else:
                 self._streams[peer] += 1
-                self._outboxes[route] = Outbox(
-                    self._stream(
-                        route, peer, lambda n: compute.call_soon_threadsafe(self._outboxes[route].release, n)
-                    )
-                )
+                release = _on(compute, lambda count: self._outboxes[route].release(count))
+                self._outboxes[route] = Outbox(self._stream(route, peer, release))
 
     def _stream(
         self, route: Route, peer: int, release: Callable[[int], object]
@@ -149,7 +148,7 @@ class Router:
             return self.inbox(Route(*link))
 
         if peer not in self._multiplexers:
-            carry = self._stream(Route(self._worker, peer, TRUNK), peer, lambda _: None)
+            carry = self._stream(Route(self._worker, peer, MULTIPLEXER), peer, lambda _: None)
             self._multiplexers[peer] = Multiplexer(carry, inbox, self._limit)
         return self._multiplexers[peer]
 
@@ -180,14 +179,14 @@ class Router:
             await context.abort(
                 grpc.StatusCode.INVALID_ARGUMENT, "a link needs a sender, receiver and channel"
             )
-        if route.channel == TRUNK:
-            origin, destination, allowed = route.sender, route.receiver, route.sender in self._trunked
+        if route.channel == MULTIPLEXER:
+            origin, destination, allowed = route.sender, route.receiver, route.sender in self._multiplexed
         else:
             origin, destination, allowed = *map(self._worker_of, route[:2]), self._allows(route)
         if not (allowed and destination == self._worker != origin):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, f"this worker has no link {tuple(route)}")
         await self._connections.admit(context, origin)
-        if route.channel != TRUNK:
+        if route.channel != MULTIPLEXER:
             self.inbox(route)
         elif route not in self._receiving:
             unpack = _on(self._threads.compute, partial(self._unpack, route))

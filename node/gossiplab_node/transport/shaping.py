@@ -33,7 +33,7 @@ class Shaper:
         self._last_arrival: dict[int, float] = defaultdict(float)
 
     def arrival(self, receiver: int, size: int, now: float, *message: int) -> float:
-        """For `size` bytes handed over at `now`. The numbers in `message` name it, to draw its jitter."""
+        """Returns when `size` bytes that are sent at `now` arrive. The numbers in `message` seed its jitter."""
         if receiver not in self._shapes:
             self._shapes[receiver] = self._graph.shape(self._node, receiver, self._config)
         shape, left = self._shapes[receiver], now

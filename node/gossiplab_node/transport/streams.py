@@ -26,6 +26,8 @@ MOST_WAITING = 1 << 18
 
 
 class Sending:
+    """The sender's end. It calls `release` with the number of messages that the receiver has newly taken."""
+
     def __init__(self, release: Callable[[int], object]) -> None:
         self._release = release
         self._kept: deque[Message] = deque()
@@ -38,18 +40,19 @@ class Sending:
 
     @property
     def balance(self) -> int:
-        """With the receiving end's, the messages and receipts that are under way."""
+        """Added to the receiving end's balance, this counts the messages and receipts that are under way."""
         return len(self._kept)
 
     async def run(self, channel: Any, metadata: tuple[tuple[str, str], ...], patience: float) -> None:
         """Carries messages, and returns only when the receiver has been out of reach for `patience`."""
         link = channel.stream_stream(f"/{SERVICE}/{METHOD}", response_deserializer=Receipt.FromString)
         deadline = time.monotonic() + patience
-        while (left := deadline - time.monotonic()) > 0:
+        while time.monotonic() < deadline:
             call = link(metadata=metadata, wait_for_ready=True)
             answered = False
             try:
-                if (first := await asyncio.wait_for(call.read(), left)) is not grpc.aio.EOF:
+                first = await asyncio.wait_for(call.read(), deadline - time.monotonic())
+                if first is not grpc.aio.EOF:
                     answered = True
                     await self._stream(call, first)
             except grpc.aio.AioRpcError as error:
@@ -64,7 +67,7 @@ class Sending:
             await asyncio.sleep(0.01)
 
     async def _stream(self, call: Any, first: Receipt) -> None:
-        """Until the stream ends. Whatever else stops the writer is raised, or the receiver would wait for ever."""
+        """Sends until the stream ends. Any other failure is raised, since the receiver would wait for ever."""
         self._forget(first)
         tasks = asyncio.create_task(self._read(call)), asyncio.create_task(self._write(call, first.arrived))
         try:
@@ -126,7 +129,7 @@ class Ledger:
         self.taken = self.taken.plus(message)
 
     def owes_receipt(self) -> bool:
-        """While the sender takes the link for less than half full, it needs none."""
+        """The sender needs no receipt as long as it believes that the link is less than half full."""
         arrived, reported = self.arrived, self.reported
         return self.taken != reported and (
             arrived.messages - reported.messages >= WINDOW // 2
@@ -135,6 +138,8 @@ class Ledger:
 
 
 class Receiving:
+    """The receiver's end. It calls `deliver` with each message, whose payload has at most `limit` bytes."""
+
     def __init__(
         self, deliver: Callable[[Message], object], limit: int, loop: asyncio.AbstractEventLoop
     ) -> None:
@@ -149,7 +154,8 @@ class Receiving:
     def taken(self, message: Message) -> None:
         """Called on the compute thread."""
         self._ledger.take(message)
-        if self._ledger.owes_receipt() and (stream := self._stream):  # a newer one starts with a receipt
+        stream = self._stream
+        if stream and self._ledger.owes_receipt():  # If a newer stream has begun, it starts with a receipt.
             self._loop.call_soon_threadsafe(stream.set)
 
     async def serve(self, context: Any) -> None:
@@ -159,12 +165,13 @@ class Receiving:
         assembler = Assembler(self._limit)
         try:
             while (frame := await context.read()) is not grpc.aio.EOF and self._stream is due:
-                if (message := assembler.feed(frame)) is not None:
+                message = assembler.feed(frame)
+                if message is not None:
                     self._ledger.arrive(message)
                     if self._ledger.owes_receipt():
                         due.set()
                     self._deliver(message)
-                    del message  # a model's worth of memory, until the next one
+                    del message  # This frees its payload while the next one is awaited.
         finally:
             reporter.cancel()
 
