@@ -1,4 +1,4 @@
-# The image of a worker. `gossiplab run` builds it when needed; docs/docker.md says how to do so by hand.
+# The image of a worker. `gossiplab run` builds it when needed; docs/running.md says how to do so by hand.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS libraries

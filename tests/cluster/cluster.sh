@@ -4,7 +4,7 @@
 #   cluster.sh DIR COMMAND...    starts it in DIR, runs COMMAND, and stops it; DIR may be used again
 #
 # It has its own network, mounts and processes, so it leaves Docker and the firewall alone, and ends whole. Outside
-# it only the API server can be reached. COMMAND gets KUBECONFIG, with the rights of docs/kubernetes.md in one
+# it only the API server can be reached. COMMAND gets KUBECONFIG, with the rights of docs/running.md in one
 # namespace, ADMIN_KUBECONFIG, and WORKER_IMAGE.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")

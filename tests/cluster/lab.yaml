@@ -1,4 +1,4 @@
-# The tests' namespace, with a researcher who has the rights that docs/kubernetes.md lists, and a volume claim.
+# The tests' namespace, with a researcher who has the rights that docs/running.md lists, and a volume claim.
 apiVersion: v1
 kind: Namespace
 metadata: {name: lab, labels: {pod-security.kubernetes.io/enforce: restricted}}

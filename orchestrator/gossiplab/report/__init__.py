@@ -1,4 +1,4 @@
-"""The report of a run, a sweep or several of them. docs/reports.md describes it."""
+"""The report of a run, a sweep or several of them. docs/results.md describes it."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -6,7 +6,7 @@ from gossiplab_node.errors import InputError
 
 
 def test_the_spectral_gaps_in_the_docs_are_those_printed(capsys):
-    page = (SHIPPED / "docs" / "topologies.md").read_text(encoding="utf-8")
+    page = (SHIPPED / "docs" / "network.md").read_text(encoding="utf-8")
     for file in (SHIPPED / "topologies").glob("*.yaml"):
         topology(file.stem, nodes=12)
         gap = capsys.readouterr().out.split("spectral gap")[1].split()[0]

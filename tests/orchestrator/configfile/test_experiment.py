@@ -177,8 +177,8 @@ def test_the_examples_in_the_docs_load(write):
     def examples(page):
         return re.findall(r"```yaml\n(.*?)```", Path(SHIPPED, "docs", page).read_text("utf-8"), re.S)
 
-    assert len(load_sweep(write("".join(examples("configuration.md"))))) == 27
-    assert load_graph(write(examples("topologies.md")[0])).limits(2) == (0.5, 2**31)
+    assert len(load_sweep(write(examples("configuration.md")[0] + examples("sweeps.md")[0]))) == 27
+    assert load_graph(write(examples("network.md")[0])).limits(2) == (0.5, 2**31)
 
 
 def test_a_file_that_a_shipped_name_passes_over_is_pointed_out(write, monkeypatch):

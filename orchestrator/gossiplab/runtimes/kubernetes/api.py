@@ -65,7 +65,7 @@ class Api:
         if missing := [f"{right[0]} {right[2]}" for right in rights if not may(*right)]:
             raise RunError(
                 f"in the namespace `{self.namespace}` you lack the rights to {', '.join(missing)}. "
-                "Choose another --namespace, or ask for the role in docs/kubernetes.md"
+                "Choose another --namespace, or ask for the role in docs/running.md"
             )
 
     def create(self, body: Object) -> Object:

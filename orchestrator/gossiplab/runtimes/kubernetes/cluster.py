@@ -43,7 +43,7 @@ class Cluster:
         if not self.image:
             raise InputError(
                 "Kubernetes needs --image: an image of gossiplab's Dockerfile, where the cluster can pull it. "
-                "docs/kubernetes.md says how to make one"
+                "docs/running.md says how to make one"
             )
         return self.image
 
