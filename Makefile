@@ -14,7 +14,7 @@ FLOWER := .venv/flower
 ARGUMENTS = $(if $(TOPO),topology="$(TOPO)") $(if $(N),nodes=$(N)) $(if $(ALGO),algorithm.name="$(ALGO)") \
 	--runtime $(RUNTIME) $(if $(OUT),--out "$(OUT)") --dashboard
 
-.PHONY: up down sweep test test-kubernetes lint bench bench-gpu install offline-images proto
+.PHONY: up down sweep test test-kubernetes lint studies bench bench-gpu install offline-images proto
 
 up: install
 	@$(BIN)/gossiplab run "$(or $(CONFIG),quickstart)" $(ARGUMENTS)
@@ -38,6 +38,9 @@ lint: install $(PROTOC)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(PROTOC)/bin/python proto/generate.py --check
+
+studies: install
+	$(BIN)/python -m studies draw
 
 bench: install $(FLOWER)/installed
 	$(BIN)/python benchmarks/speed

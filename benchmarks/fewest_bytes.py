@@ -1,4 +1,4 @@
-"""Prints the tables of docs/lean-gossip.md: what a target costs each method, beside lean_gossip.
+"""Prints the tables of studies/lean-gossip/README.md: what a target costs each method, beside lean_gossip.
 
     python benchmarks/fewest_bytes.py DIR [DIR ...] [--targets 88% ...] [--validation]
 

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/sparq.md, in which the SPARQ-SGD paper's ratios stand beside ours.
+"""Prints the tables of studies/sparq/README.md, in which the SPARQ-SGD paper's ratios stand beside ours.
 
     python benchmarks/sparq_ratios.py DIR [DIR ...] [--own 88% ...] [--averaged 90% ...]
 

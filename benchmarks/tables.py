@@ -1,4 +1,4 @@
-"""Markdown tables of figures over seeds, for the pages in docs/."""
+"""Markdown tables of figures over seeds, for the scripts beside this file."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-# lean_gossip beside SPARQ, both on their defaults, on other graphs, models and optimizers. See docs/lean-gossip.md.
+# lean_gossip beside SPARQ, both on their defaults, on other graphs, models and optimizers.
 nodes: 12
 model: mlp
 data: {name: digits, partition: {name: dirichlet, alpha: 0.5}}

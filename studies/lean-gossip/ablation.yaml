@@ -1,4 +1,4 @@
-# lean_gossip with one part taken out, on three problems of fewest-bytes. See docs/lean-gossip.md.
+# lean_gossip with one part taken out, on three problems of fewest-bytes.
 topology: ring
 data: {partition: {name: dirichlet, alpha: 1.0}}
 train: {eval_every: 100, eval_average: false}

@@ -1,0 +1,1 @@
+../../configs/fewest-bytes.yaml

@@ -1,0 +1,1 @@
+../../configs/pruning-study-short.yaml

@@ -1,0 +1,1 @@
+../../configs/sparq-cifar10-short.yaml

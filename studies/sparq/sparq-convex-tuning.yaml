@@ -1,0 +1,1 @@
+../../configs/sparq-convex-tuning.yaml
