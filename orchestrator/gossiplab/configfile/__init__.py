@@ -2,7 +2,7 @@
 
 from gossiplab.configfile.dump import dump_experiment
 from gossiplab.configfile.experiment import Config, Loaded, Point, load_experiment, load_graph, load_sweep
-from gossiplab.configfile.settings import Overrides
+from gossiplab.configfile.overrides import Overrides
 
 __all__ = [
     "Config",

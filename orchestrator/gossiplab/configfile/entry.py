@@ -1,4 +1,4 @@
-"""A value that remembers where it was written: a message points there, and a path starts there."""
+"""A value that remembers where it was written, for error messages and as the start of relative paths."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,10 +27,14 @@ class Origin(NamedTuple):
     def error(self, cause: str, key: Iterable[str] = ()) -> InputError:
         return InputError(": ".join(filter(None, (str(self), ".".join(key), cause))))
 
+    def check_depth(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self.error(f"nested more than {MAX_DEPTH} deep")
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """Never changed in place: aliases and the points of a sweep share entries."""
+    """A value with its origin. It is never changed in place, since aliases and a sweep's points share entries."""
 
     value: Any
     """A scalar, a list of entries, or a dict of them."""
@@ -40,9 +44,8 @@ class Entry:
 
     @classmethod
     def of(cls, value: Any, origin: Origin, depth: int = 0) -> "Entry":
-        """From Python's own values, numpy's, paths and sections."""
-        if depth > MAX_DEPTH:
-            raise origin.error(f"nested more than {MAX_DEPTH} deep")
+        """Makes an entry of a Python value, a NumPy value, a path or a section."""
+        origin.check_depth(depth)
         if isinstance(value, BaseModel):
             value = value.model_dump(mode="json", exclude_none=True)
         elif isinstance(value, os.PathLike):
@@ -61,15 +64,19 @@ class Entry:
     def is_mapping(self) -> bool:
         return isinstance(self.value, dict)
 
+    def children(self) -> Iterable["Entry"]:
+        if isinstance(self.value, dict):
+            return self.value.values()
+        return self.value if isinstance(self.value, list) else []
+
     def as_list(self) -> list["Entry"]:
         """A single value stands for a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 
     def as_text(self) -> "Entry":
-        """For a name, `no` and `1e3` are what they spell."""
-        return (
-            Entry(self.text or str(self.value), self.origin) if isinstance(self.value, int | float) else self
-        )
+        """Returns the entry as it was typed, so that a name such as `no` or `1e3` is not a truth value or a number."""
+        is_number = isinstance(self.value, int | float)
+        return Entry(self.text or str(self.value), self.origin) if is_number else self
 
     def plain(self) -> Any:
         if self.is_mapping:
@@ -77,7 +84,7 @@ class Entry:
         return [item.plain() for item in self.value] if isinstance(self.value, list) else self.value
 
     def nearest(self, key: Iterable[str | int]) -> tuple[Key, "Entry"]:
-        """As much of `key` as was written, and the entry there."""
+        """Returns the longest beginning of `key` that the user wrote, and the entry there."""
         entry = self
         found: list[str] = []
         for part in key:

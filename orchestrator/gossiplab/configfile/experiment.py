@@ -10,11 +10,11 @@ from gossiplab.configfile.dump import dump_inline
 from gossiplab.configfile.entry import Entry, Key, Origin
 from gossiplab.configfile.keys import clean, expand, find, put, section_at
 from gossiplab.configfile.lookup import Topologies, find_file, namesake_notices, read_mapping
-from gossiplab.configfile.settings import (
+from gossiplab.configfile.overrides import (
     DATA,
     SILENT,
+    Override,
     Overrides,
-    Setting,
     apply,
     read_overrides,
     replacement_notices,
@@ -57,7 +57,7 @@ def load_experiment(config: Config, overrides: Overrides = ()) -> Loaded:
     """The experiment without its sweep."""
     file = _File(config, overrides)
     for key, values in file.sweep.listed.items():
-        origin = next(setting.entry.origin for value in values for setting in value)
+        origin = next(override.entry.origin for value in values for override in value)
         raise origin.error("takes one value; `gossiplab sweep` takes a list", key)
     loaded = file.load([])
     if not file.sweep.is_empty:
@@ -69,15 +69,15 @@ def load_sweep(config: Config, overrides: Overrides = ()) -> list[Point]:
     """Every run of the sweep, each once. A file without a sweep gives one run, with no keys."""
     file = _File(config, overrides)
     points: dict[str, Point] = {}
-    for label, settings in file.sweep.expand():
+    for label, swept in file.sweep.expand():
         try:
-            loaded = file.load(settings)
+            loaded = file.load(swept)
         except InputError as error:
-            if not settings:
+            if not swept:
                 raise
-            typed = (f"{'.'.join(key)}={dump_inline(entry.plain())}" for key, entry in settings)
+            typed = (f"{'.'.join(key)}={dump_inline(entry.plain())}" for key, entry in swept)
             raise InputError(f"{error}\nIn the sweep's run with {' '.join(typed)}") from None
-        point = Point(({} if label is None else {"label": label}) | _swept_keys(loaded, settings), loaded)
+        point = Point(({} if label is None else {"label": label}) | _swept_keys(loaded, swept), loaded)
         twin = points.setdefault(repr(sorted(point.keys.items())), point)
         if twin.loaded.experiment != loaded.experiment:
             cause = f"two different runs would both be called {point.keys}; give each a `label` or a `name`"
@@ -107,20 +107,20 @@ class _File:
         self._is_shipped = document.origin.folder.resolve() == SHIPPED / "configs"
         keys = dict(document.value)
         section = keys.pop(next((key for key in keys if spelling(key) == "sweep"), "sweep"), None)
-        self.tree = clean(Entry(keys, document.origin), Experiment)
+        self.tree = clean(Entry(keys, document.origin))
         self.sweep = Sweep(section, read_overrides(overrides))
-        self._notices += replacement_notices(self.tree, self.sweep.overrides)
+        self._notices += replacement_notices(self.tree, self.sweep.fixed)
         self._topologies = Topologies(experiment_file=path)
         self._graph_notices: dict[tuple[str, int, int, str], list[str]] = {}
 
-    def load(self, swept: Sequence[Setting]) -> Loaded:
-        settings = [*swept, *self.sweep.overrides]
-        tree = apply(self.tree, settings)
+    def load(self, swept: Sequence[Override]) -> Loaded:
+        overrides = [*swept, *self.sweep.fixed]
+        tree = apply(self.tree, overrides)
         if topology := find(tree, ("topology",)):
             tree = put(tree, ("topology",), self._topologies.inline(topology))
         given = validate(Experiment, tree)
         try:
-            given, notices = self._fit_shipped_algorithm(given, settings)
+            given, notices = self._fit_shipped_algorithm(given, overrides)
             spec = _spec_of(given.algorithm.name) if given.algorithm.name else None
             experiment = given.resolved(spec)
             notices += self._notices + self._topologies.notices + self._check_graph(experiment)
@@ -129,23 +129,24 @@ class _File:
             raise Origin(where(*filter(None, involved)), Path()).error(str(error)) from None
         if not experiment.algorithm.local_epochs and experiment.train.steps:
             notices += experiment.length(1).notices
-        notices += replacement_notices(self.tree, [setting for setting in swept if setting.key == DATA])
+        notices += replacement_notices(self.tree, [override for override in swept if override.key == DATA])
         read = dict(experiment.algorithm)
-        if dropped := [key for key, value in given.algorithm if value is not None and read[key] is None]:
+        dropped = [key for key, value in given.algorithm if value is not None and read[key] is None]
+        if dropped:
             keys = ", ".join(f"algorithm.{key}" for key in dropped)
             notices.append(f"{experiment.algorithm.name} does not read {keys}.")
         trigger = experiment.algorithm.trigger
-        if trigger and trigger.name != "adaptive" and SILENT in dict(settings):
+        if trigger and trigger.name != "adaptive" and SILENT in dict(overrides):
             notices.append(f"The {trigger.name} trigger does not read algorithm.trigger.silent.")
         return Loaded(experiment, self.name, notices)
 
     def _fit_shipped_algorithm(
-        self, given: Experiment, settings: Sequence[Setting]
+        self, given: Experiment, overrides: Sequence[Override]
     ) -> tuple[Experiment, list[str]]:
         """A shipped file's algorithm, which the user did not choose, gives way to a topology that they did."""
         name, topology = given.algorithm.name, given.topology
-        is_users = not self._is_shipped or any(setting.covers(("algorithm", "name")) for setting in settings)
-        if is_users or name is None:
+        is_chosen = any(override.covers(("algorithm", "name")) for override in overrides)
+        if is_chosen or not self._is_shipped or name is None:
             return given, []
         needs = ALGORITHMS[name].needs
         if not (("undirected" in needs and topology.is_directed) or ("fixed" in needs and topology.varies)):
@@ -162,7 +163,8 @@ class _File:
         seed = experiment.seed if topology.kind == "expander" else 0
         if experiment.faults:
             check_faults(experiment.faults, _spec_of(algorithm), build_graph(topology, nodes, seed))
-        if (case := (topology.model_dump_json(), nodes, seed, algorithm)) not in self._graph_notices:
+        case = (topology.model_dump_json(), nodes, seed, algorithm)
+        if case not in self._graph_notices:
             self._graph_notices[case] = check_suitable(
                 algorithm, _spec_of(algorithm), build_graph(topology, nodes, seed)
             )
@@ -175,21 +177,22 @@ def _spec_of(name: str) -> AlgorithmSpec:
     return AlgorithmSpec.model_validate(algorithm_spec(name) or {})
 
 
-def _swept_keys(loaded: Loaded, settings: Sequence[Setting]) -> dict[str, Any]:
+def _swept_keys(loaded: Loaded, overrides: Sequence[Override]) -> dict[str, Any]:
     """Values are taken from the experiment, so `CIFAR-10` is `cifar10`, and an override shows."""
     keys = {}
     dumped = loaded.experiment.dump()
-    for key, entry in settings:
+    for key, entry in overrides:
         value: Any = dumped
         for name in key:
             value = value.get(name) if isinstance(value, dict) else None
-        if (value := _as_given(value, entry, key)) is not None:
+        value = _as_given(value, entry, key)
+        if value is not None:
             keys[".".join(key)] = dump_inline(value) if isinstance(value, dict | list) else value
     return keys
 
 
 def _as_given(value: Any, entry: Entry, key: Key) -> Any:
-    """The part of the dumped `value` that `entry` spoke of."""
+    """Returns those parts of the resolved `value` that `entry` sets, in their shortest form."""
     if isinstance(value, str):
         return value.removeprefix(f"{entry.origin.folder.resolve()}{os.sep}")
     if not isinstance(value, dict) or not (section := section_at(key)):

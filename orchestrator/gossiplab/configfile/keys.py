@@ -54,7 +54,8 @@ def takes(key: Key, kind: type) -> bool:
 def all_keys(section: SectionType = Experiment) -> Iterator[Key]:
     for name in section.model_fields:
         yield (name,)
-        if below := subsection(section, name):
+        below = subsection(section, name)
+        if below:
             yield from ((name, *key) for key in all_keys(below))
 
 
@@ -80,9 +81,8 @@ def _explain_unknown(typed: str, word: str, section: SectionType, above: Key) ->
     homes = [key for key in all_keys() if spelling(key[-1]) == spelling(word)]
     homes = sorted((key for key in homes if _may_be_meant(key, above)), key=len)
     if homes and word != "name":
-        return (
-            f"unknown key here; did you mean {' or '.join(f'`{key}`' for key in map('.'.join, homes[:3]))}?"
-        )
+        meant = " or ".join(f"`{'.'.join(key)}`" for key in homes[:3])
+        return f"unknown key here; did you mean {meant}?"
     names = [*section.model_fields, *(["sweep"] if section is Experiment else [])]
     if get_close_matches(spelling(word), map(spelling, names), cutoff=0.7):
         return f"unknown key; {suggest(word, names)}"
@@ -102,8 +102,9 @@ def _may_be_meant(home: Key, above: Key) -> bool:
     return is_misindented or (home[-1] in _UNMISTAKABLE and home[0] != "pruning")
 
 
-def clean(entry: Entry, section: SectionType | None, above: Key = ()) -> Entry:
-    """`entry` with clean keys, dotted keys nested, and nulls dropped."""
+def clean(entry: Entry, above: Key = ()) -> Entry:
+    """Returns `entry` with its keys spelled as ours, its dotted keys nested, and its nulls dropped."""
+    section = section_at(above)
     is_blank = entry.value is None and entry.text == ""
     if is_blank and section_at(above[:-1]) and (section is None or section.shorthand):
         raise entry.origin.error("has no value; give one, or remove the key for its default", above)
@@ -112,19 +113,17 @@ def clean(entry: Entry, section: SectionType | None, above: Key = ()) -> Entry:
     if section is None:
         return entry
     if isinstance(entry.value, list):
-        return Entry([clean(item, section, above) for item in entry.value], entry.origin)
+        return Entry([clean(item, above) for item in entry.value], entry.origin)
     if not entry.is_mapping:
         return entry.as_text() if above == ("topology",) else entry
     result = Entry({}, entry.origin)
     given = [(clean_key(typed, item.origin, section, above), item) for typed, item in entry.value.items()]
     for key, item in sorted(given, key=lambda pair: len(pair[0])):
-        if (earlier := find(result, key, section)) is not None:
+        earlier = find(result, key, section)
+        if earlier is not None:
             also = f" (also on line {earlier.origin.line})" if earlier.origin.line else ""
             raise item.origin.error(f"is given twice{also}; keep one", above + key)
-        below: SectionType | None = section
-        for name in key:
-            below = subsection(below, name)
-        result = put(result, key, clean(item, below, above + key), section)
+        result = put(result, key, clean(item, above + key), section)
     return result
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gossiplab.configfile.entry import Entry
 from gossiplab.configfile.keys import clean, expand
+from gossiplab.configfile.overrides import GRAPH_KEYS
 from gossiplab.configfile.reader import read_file
-from gossiplab.configfile.settings import GRAPH_KEYS
 from gossiplab.paths import SHIPPED
 from gossiplab_node.config.section import spelling, suggest
 from gossiplab_node.config.topology import TopologyConfig
@@ -24,7 +24,8 @@ def find_file(reference: str, folder: Path, shipped: str) -> Path:
             return file
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path} is a folder; name the YAML file")
-    if own := _namesake(reference, folder):
+    own = _namesake(reference, folder)
+    if own:
         raise InputError(f"there is no file {path.absolute()}; did you mean `{reference}{own.suffix}`?")
     choices = suggest(Path(reference).stem, files)
     raise InputError(
@@ -71,7 +72,8 @@ class Topologies:
         name = given.pop("name")
         if not isinstance(name.value, str):
             raise name.origin.error("must be one name, one path, or keys such as `edges:`", ["topology"])
-        if (place := (name.value.strip(), name.origin.folder)) not in self._files:
+        place = (name.value.strip(), name.origin.folder)
+        if place not in self._files:
             try:
                 path = find_file(*place, "topologies")
             except InputError as error:
@@ -79,13 +81,13 @@ class Topologies:
             self._files[place] = _read_topology(path)
             self.notices += namesake_notices(*place, path, self._experiment_file)
         file = self._files[place]
-        if file.origin.folder == SHIPPED / "topologies":  # a fault can lie only in how it is used
+        if file.origin.folder == SHIPPED / "topologies":  # Errors then point at the user's line, not ours.
             file = Entry.of(file.plain(), name.origin)
         return Entry(file.value | given, file.origin)
 
 
 def _read_topology(path: Path) -> Entry:
-    document = clean(read_mapping(path, "kind: ring"), TopologyConfig, ("topology",))
+    document = clean(read_mapping(path, "kind: ring"), ("topology",))
     if not any(key in document.value for key in GRAPH_KEYS):
         raise document.origin.error("a topology file needs `kind` or `edges`")
     return Entry({"name": Entry(path.stem, document.origin)} | document.value, document.origin)

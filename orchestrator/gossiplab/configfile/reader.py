@@ -6,8 +6,9 @@ and `1:30` as 90, let a repeated key win, and set no bound on nesting or aliases
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -28,7 +29,7 @@ _REAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def read_scalar(text: str) -> Any:
-    """What unquoted `text` means."""
+    """Returns the value that `text` means when it is not quoted."""
     number = text.replace("−", "-")
     if _INTEGER.fullmatch(number):
         return int(number)
@@ -53,7 +54,7 @@ def read_file(path: Path) -> Entry:
 
 
 def read_text(text: str, origin: Origin) -> Entry:
-    """Lines are counted if `origin` has one."""
+    """Reads a file's text or an override's value. Entries get line numbers if `origin` has one."""
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(r"(?m)^[ \t]+(?=#|$)", "", text)
     if "\n " not in text:  # beside spaces, a tab's width would be a guess
@@ -91,18 +92,14 @@ def _explain_syntax(error: yaml.MarkedYAMLError, lines: list[str], origin: Origi
     return origin._replace(line=origin.line and number + 1).error(f"not valid YAML{shown}: {cause}")
 
 
-class _Anchored(NamedTuple):
-    entry: Entry
-    values: int
-    height: int
-
-
 class _Builder:
+    """Builds entries from the parser's events, and stops as soon as a limit is passed."""
+
     def __init__(self, events: Iterator[Any], origin: Origin) -> None:
         self._events = events
         self._origin = origin
-        self._anchors: dict[str, _Anchored] = {}
-        self._values = self._aliased = self._deepest = 0
+        self._anchors: dict[str, Entry] = {}
+        self._aliased = 0
 
     def document(self) -> Entry:
         documents = [self._entry(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent)]
@@ -112,24 +109,18 @@ class _Builder:
         return filled[0] if filled else Entry(None, self._origin)
 
     def _at(self, event: Any) -> Origin:
-        return Origin(
-            self._origin.source, self._origin.folder, self._origin.line and event.start_mark.line + 1
-        )
-
-    def _descend(self, depth: int, origin: Origin) -> None:
-        if depth > MAX_DEPTH:
-            raise origin.error(f"nested more than {MAX_DEPTH} deep")
-        self._deepest = max(self._deepest, depth)
+        return self._origin._replace(line=event.start_mark.line + 1) if self._origin.line else self._origin
 
     def _entry(self, event: Any, depth: int) -> Entry:
         origin = self._at(event)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), depth, origin)
+            if event.anchor not in self._anchors:
+                raise origin.error(f"`*{event.anchor}` refers to no finished `&{event.anchor}` above it")
+            self._count_repeated(self._anchors[event.anchor], depth, origin)
+            return self._anchors[event.anchor]
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise origin.error(f"tags such as `{event.tag}` are not read; write the plain value")
-        values, deepest = self._values, self._deepest
-        self._values, self._deepest = values + 1, 0
-        self._descend(depth, origin)
+        origin.check_depth(depth)
         if isinstance(event, yaml.ScalarEvent):
             entry = _scalar(event.value, origin, quoted=bool(event.style or event.tag))
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -137,32 +128,30 @@ class _Builder:
         else:
             entry = self._mapping(depth, origin)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(entry, self._values - values, self._deepest - depth)
-        self._deepest = max(self._deepest, deepest)
+            self._anchors[event.anchor] = entry
         return entry
 
-    def _alias(self, name: str, depth: int, origin: Origin) -> Entry:
-        if name not in self._anchors:
-            raise origin.error(f"`*{name}` refers to no finished `&{name}` above it")
-        entry, values, height = self._anchors[name]
-        self._values += values
-        self._aliased += values
+    def _count_repeated(self, entry: Entry, depth: int, origin: Origin) -> None:
+        """Holds the values that an alias repeats to the limits, as if they were written out in its place."""
+        self._aliased += 1
         if self._aliased > MAX_ALIASED_VALUES:
             raise origin.error(f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values")
-        self._descend(depth + height, origin)
-        return entry
+        origin.check_depth(depth)
+        for item in entry.children():
+            self._count_repeated(item, depth + 1, origin)
 
     def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
+        return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
 
     def _sequence(self, depth: int, origin: Origin) -> Entry:
         items, typed, end = [], [], -2
         for event in self._children():
-            items.append(item := self._entry(event, depth + 1))
-            typed += ["," if event.start_mark.index == end + 1 else " ", item.text or "?"]
+            items.append(self._entry(event, depth + 1))
+            # An item that starts one character after the last has a comma before it, and no space.
+            typed += ["," if event.start_mark.index == end + 1 else " ", items[-1].text or "?"]
             end = event.end_mark.index
-        if doubtful := _decimal_comma("".join(typed).split()):
+        doubtful = _decimal_comma("".join(typed).split())
+        if doubtful:
             raise origin.error(f"`{doubtful}` could be one number or two; {decimal_advice(doubtful)}")
         return Entry(items, origin)
 
@@ -177,6 +166,7 @@ class _Builder:
             if key in items:
                 earlier = f" (first on line {items[key].origin.line})" if where.line else ""
                 raise where.error(f"`{key}` is given twice{earlier}; keep one")
+            # YAML reads `{alpha: 0,5}` as `alpha: 0` and a key `5` that has no value.
             if items and item.value is None and re.match(r"\d", key):
                 name, before = next(reversed(items.items()))
                 if isinstance(before.value, int):
@@ -193,7 +183,10 @@ class _Builder:
 
 
 def _decimal_comma(groups: list[str]) -> str | None:
-    """In a list split at its spaces, the `0,1` of `[0,1, 0,2]` or a `0,05`; not `[0,1]` or `[1,2,3]`."""
+    """Returns what looks like a number with a decimal comma, given a list's text split at its spaces.
+
+    It finds the `0,1` in `[0,1, 0,2]` and the `0,05` in `[0,05]`, but nothing in `[0,1]` or `[1,2,3]`.
+    """
     is_spaced = len(groups) > 1 and all(group.count(",") < 2 for group in groups)
     pattern = r"\d+,\d+%?" if is_spaced else r"\d+,0\d+%?"
     return next((group for group in groups if re.fullmatch(pattern, group)), None)
@@ -202,7 +195,8 @@ def _decimal_comma(groups: list[str]) -> str | None:
 def _scalar(text: str, origin: Origin, *, quoted: bool) -> Entry:
     if len(text) > MAX_VALUE_LENGTH:
         raise origin.error(f"a value is longer than the limit of {MAX_VALUE_LENGTH:,} characters")
-    if not quoted and (curly := re.fullmatch("[“‘„](.*)[”’“]", text)):
+    curly = re.fullmatch("[“‘„](.*)[”’“]", text)
+    if curly and not quoted:
         return Entry(curly[1], origin, text)
     return Entry(text if quoted else read_scalar(text), origin, text)
 

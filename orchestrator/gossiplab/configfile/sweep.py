@@ -7,32 +7,33 @@ from dataclasses import dataclass, field
 
 from gossiplab.configfile.entry import Entry, Key, Origin
 from gossiplab.configfile.keys import clean_key, section_at, takes
-from gossiplab.configfile.settings import Setting, to_settings
+from gossiplab.configfile.overrides import Override, to_overrides
 from gossiplab_node.config.section import spelling, suggest
 
 MAX_RUNS = 10_000
 
-Grid = dict[Key, list[list[Setting]]]
-"""For each swept key, the settings that each of its values makes."""
+Grid = dict[Key, list[list[Override]]]
+"""For each swept key, the overrides that each of its values makes."""
 
 
 @dataclass
 class Case:
     label: str | None = None
-    settings: list[Setting] = field(default_factory=list)
+    overrides: list[Override] = field(default_factory=list)
     grid: Grid = field(default_factory=dict)
 
 
 class Sweep:
-    """Reading one checks its shape and its keys. Its values are checked in the experiments they make."""
+    """A file's `sweep` section with the command line's overrides. Its values are checked only in each run."""
 
     def __init__(self, section: Entry | None, overrides: Sequence[tuple[str, Entry]]) -> None:
         self._grid: Grid = {}
         self._cases = [Case()]
         self._origin: Origin | None = None
-        self.overrides: list[Setting] = []
+        self.fixed: list[Override] = []
+        """The overrides from the command line that give one value."""
         self.listed: Grid = {}
-        """The axes that overrides give."""
+        """The overrides from the command line that give a list, each of which is an axis of the grid."""
         if section:
             self._set([], section)
         for typed, entry in overrides:
@@ -43,7 +44,7 @@ class Sweep:
                 self.listed |= _read_grid(Entry({typed: entry}, entry.origin))
                 self._origin = entry.origin
             else:
-                self.overrides += to_settings(typed, entry)
+                self.fixed += to_overrides(typed, entry)
 
     @property
     def is_empty(self) -> bool:
@@ -71,24 +72,26 @@ class Sweep:
                 cause = f"unknown key; {suggest(key[0], ('grid', 'cases'))}"
                 raise entry.origin.error(cause, ("sweep", *key))
 
-    def expand(self) -> Iterator[tuple[str | None, list[Setting]]]:
-        """Each run's label and swept settings, weakest first: grid, case, the case's grid, overrides."""
+    def expand(self) -> Iterator[tuple[str | None, list[Override]]]:
+        """Yields each run's label and overrides, weakest first: grid, case, the case's grid, command line."""
         plans = []
         for case in self._cases:
-            fixed = {setting.key for setting in self.overrides}
-            shadowed = {setting.key for setting in case.settings} | set(case.grid)
+            shadowed = {override.key for override in case.overrides} | set(case.grid)
             shared = {key: axis for key, axis in self._grid.items() if key not in shadowed}
-            before, after = (
-                [axis[:1] if key in fixed else axis for key, axis in grid.items() if key not in self.listed]
-                for grid in (shared, case.grid)
-            )
-            plans.append((case.label, [*before, [case.settings], *after, *self.listed.values()]))
-        if (runs := sum(math.prod(map(len, axes)) for _, axes in plans)) > MAX_RUNS:
+            axes = [*self._axes(shared), [case.overrides], *self._axes(case.grid), *self.listed.values()]
+            plans.append((case.label, axes))
+        runs = sum(math.prod(map(len, axes)) for _, axes in plans)
+        if runs > MAX_RUNS:
             assert self._origin is not None
             raise self._origin.error(f"has {runs:,} runs; the limit is {MAX_RUNS:,}", ["sweep"])
         for label, axes in plans:
             for choice in itertools.product(*axes):
                 yield label, list(itertools.chain(*choice))
+
+    def _axes(self, grid: Grid) -> list[list[list[Override]]]:
+        """An axis that the command line fixes keeps one value, and an axis that it lists anew is dropped."""
+        fixed = {override.key for override in self.fixed}
+        return [axis[:1] if key in fixed else axis for key, axis in grid.items() if key not in self.listed]
 
 
 def _items(entry: Entry, key: str, example: str) -> list[tuple[str, Entry]]:
@@ -100,14 +103,16 @@ def _items(entry: Entry, key: str, example: str) -> list[tuple[str, Entry]]:
 def _read_grid(entry: Entry, above: str = "") -> Grid:
     grid: Grid = {}
     for name, values in _items(entry, "sweep.grid", "{seed: [0, 1]}"):
-        key = clean_key(typed := above + name, values.origin)
+        typed = above + name
+        key = clean_key(typed, values.origin)
         if values.is_mapping and (section_at(key) or takes(key, dict)):
             axes = _read_grid(values, f"{typed}.")
         elif values.value in (None, []):
             raise values.origin.error("has no values to sweep", key)
         else:
-            axes = {key: [list(to_settings(typed, value)) for value in values.as_list()]}
-        if twice := grid.keys() & axes.keys():
+            axes = {key: [list(to_overrides(typed, value)) for value in values.as_list()]}
+        twice = grid.keys() & axes.keys()
+        if twice:
             raise values.origin.error("is in the grid twice; keep one", twice.pop())
         grid |= axes
     return grid
@@ -117,14 +122,14 @@ def _read_case(entry: Entry) -> Case:
     case = Case()
     for typed, item in _items(entry, "sweep.cases", "[{algorithm: dpsgd}, {algorithm: sparq}]"):
         if spelling(typed) == "label":
-            if not isinstance(label := item.as_text().value, str):
+            case.label = item.as_text().value
+            if not isinstance(case.label, str):
                 raise item.origin.error("must be text", ["label"])
-            case.label = label
         elif spelling(typed) == "grid":
             case.grid = _read_grid(item)
         else:
-            for setting in to_settings(typed, item):
-                if any(setting.key == earlier.key for earlier in case.settings):
-                    raise item.origin.error("is given twice in this case; keep one", setting.key)
-                case.settings.append(setting)
+            for override in to_overrides(typed, item):
+                if any(override.key == earlier.key for earlier in case.overrides):
+                    raise item.origin.error("is given twice in this case; keep one", override.key)
+                case.overrides.append(override)
     return case

@@ -50,7 +50,7 @@ def validate(section: type[S], tree: Entry) -> S:
 
 
 def where(*entries: Entry) -> str:
-    """The first place in each source that had a hand in `entries`."""
+    """Names each file and override that contributed to `entries`, with the first line that did."""
     places: dict[str, str] = {}
     for entry in entries:
         for origin in entry.origins():
@@ -64,8 +64,8 @@ def _cause(error: Any, entry: Entry) -> str:
         return f"`{typed}` is not one number; {decimal_advice(typed)}"
     if error["type"] == "missing":
         return f"needs `{error['loc'][-1]}`"
-    if need := _NEEDS.get(error["type"]):
-        cause = f"must be {need.format(**error.get('ctx', {}))}, not `{typed[:60]}`"
+    if error["type"] in _NEEDS:
+        cause = f"must be {_NEEDS[error['type']].format(**error.get('ctx', {}))}, not `{typed[:60]}`"
     else:
         cause = error["msg"].removeprefix("Value error, ")
     if isinstance(entry.value, list) and error["type"] in _NEEDS:

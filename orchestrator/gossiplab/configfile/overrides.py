@@ -25,15 +25,17 @@ _RIVALS: dict[Key, tuple[str, ...]] = {
 DATA = ("data",)
 _TRIGGER = ("algorithm", "trigger")
 SILENT = (*_TRIGGER, "silent")
-"""As in a file, it stands for the adaptive trigger, unless another one is named beside it."""
+"""Giving this key chooses the adaptive trigger, as it does in a file, unless another trigger is named too."""
 
 
-class Setting(NamedTuple):
+class Override(NamedTuple):
+    """A value for one key, from the command line or from a sweep."""
+
     key: Key
     entry: Entry
 
     def covers(self, key: Key) -> bool:
-        """Whether this setting decides `key`."""
+        """Whether this override decides `key`."""
         above, rest = key[: len(self.key)], key[len(self.key) :]
         return above == self.key and find(self.entry, rest, section_at(self.key)) is not None
 
@@ -55,28 +57,28 @@ def read_overrides(overrides: Overrides) -> list[tuple[str, Entry]]:
     return pairs
 
 
-def to_settings(typed: str, entry: Entry) -> Iterator[Setting]:
+def to_overrides(typed: str, entry: Entry) -> Iterator[Override]:
     key = clean_key(typed, entry.origin)
-    section = section_at(key)
-    cleaned = clean(entry, section, key)
+    cleaned = clean(entry, key)
     names_nothing = cleaned.is_mapping and cleaned.value and not {"name", *GRAPH_KEYS} & set(cleaned.value)
-    if section and names_nothing and not takes(key, tuple):
+    if section_at(key) and names_nothing and not takes(key, tuple):
         for name, item in entry.value.items():
-            yield from to_settings(f"{typed}.{name}", item)
+            yield from to_overrides(f"{typed}.{name}", item)
     else:
-        yield Setting(key, cleaned)
+        yield Override(key, cleaned)
 
 
-def apply(tree: Entry, settings: Sequence[Setting]) -> Entry:
-    """Where two settings decide one key, the later wins. A section is replaced before keys are set in it."""
+def apply(tree: Entry, overrides: Sequence[Override]) -> Entry:
+    """Where two overrides decide one key, the later wins. A section is replaced before keys are set in it."""
     standing = [
-        setting
-        for place, setting in enumerate(settings)
-        if not any(later.covers(setting.key) for later in settings[place + 1 :])
+        override
+        for place, override in enumerate(overrides)
+        if not any(later.covers(override.key) for later in overrides[place + 1 :])
     ]
-    names_trigger = any(setting.covers((*_TRIGGER, "name")) for setting in standing)
-    for key, entry in sorted(standing, key=lambda setting: len(setting.key)):
-        if key[-1] in (rivals := _RIVALS.get(key[:-1], ())) and entry.value is not None:
+    names_trigger = any(override.covers((*_TRIGGER, "name")) for override in standing)
+    for key, entry in sorted(standing, key=lambda override: len(override.key)):
+        rivals = _RIVALS.get(key[:-1], ())
+        if key[-1] in rivals and entry.value is not None:
             for rival in rivals:
                 tree = put(tree, (*key[:-1], rival), Entry(None, entry.origin))
         if key == SILENT and entry.value is not None and not names_trigger:
@@ -85,23 +87,21 @@ def apply(tree: Entry, settings: Sequence[Setting]) -> Entry:
     return tree
 
 
-def replacement_notices(tree: Entry, settings: Sequence[Setting]) -> Iterator[str]:
+def replacement_notices(tree: Entry, overrides: Sequence[Override]) -> Iterator[str]:
     """Says which of the file's keys a bare name such as `algorithm=dpsgd` takes with it.
 
     For `data`, a mapping's loss is told too: a partition is seldom meant to go with the data set's name.
     """
-    for key, entry in settings:
+    for key, entry in overrides:
         before, section = find(tree, key), section_at(key)
         is_told = isinstance(entry.value, str) or (entry.is_mapping and key == DATA)
-        if before and is_told and section and key != ("topology",):
-            dotted, before, after = ".".join(key), expand(before, section), expand(entry, section).value
-            if (
-                before.is_mapping
-                and "name" in after
-                and (lost := [k for k in before.value if k not in after])
-            ):
-                name = after["name"].value
-                yield (
-                    f"{dotted}={name} replaces the whole section, with its {', '.join(lost)}. "
-                    f"To keep those, write {dotted}.name={name}."
-                )
+        if not (before and is_told and section) or key == ("topology",):
+            continue
+        before, after = expand(before, section), expand(entry, section).value
+        lost = [name for name in before.value if name not in after] if before.is_mapping else []
+        if lost and "name" in after:
+            dotted, name = ".".join(key), after["name"].value
+            yield (
+                f"{dotted}={name} replaces the whole section, with its {', '.join(lost)}. "
+                f"To keep those, write {dotted}.name={name}."
+            )
