@@ -13,6 +13,7 @@ import linecache
 import os
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -39,6 +40,16 @@ def is_plugin(name: str) -> bool:
 def split_plugin(reference: str) -> tuple[Path, str]:
     file, _, attribute = reference.rpartition(":")
     return Path(file), attribute
+
+
+def describe_failure(reference: str, error: BaseException) -> str:
+    """Says what went wrong in a plug-in, and at which line of its file."""
+    if isinstance(error, InputError):
+        return str(error)
+    file = str(split_plugin(reference)[0])
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    place = f" at line {lines[-1]}" if lines else ""
+    return f"{reference} failed{place}: {type(error).__name__}: {error}"
 
 
 @lru_cache(1024)

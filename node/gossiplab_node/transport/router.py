@@ -45,7 +45,7 @@ class Threads:
 
 def _on(loop: asyncio.AbstractEventLoop, handle: Callable[[Any], object]) -> Callable[[Any], object]:
     """Returns a function that any thread may call, and that hands its argument to `handle` on the loop's thread."""
-    return partial(loop.call_soon_threadsafe, handle)
+    return lambda argument: loop.call_soon_threadsafe(handle, argument)
 
 
 class Router:

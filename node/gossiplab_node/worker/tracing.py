@@ -7,7 +7,6 @@ writes a `Trace`, and prints an empty line when that process has ended.
 import os
 import re
 import sys
-import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -17,9 +16,15 @@ from pydantic import BaseModel
 
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.usercode import module_key, plugin_folders
-from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.plugins import Source, Sources, load_plugin, loading_from, split_plugin, users_file
+from gossiplab_node.plugins import (
+    Source,
+    Sources,
+    describe_failure,
+    load_plugin,
+    loading_from,
+    users_file,
+)
 
 
 class Request(BaseModel):
@@ -134,15 +139,6 @@ class _Tracer:
             for name, file in found.items()
             if file.exists() or name in packages or (folder, name) in self._sources.loaded
         }
-
-
-def describe_failure(reference: str, error: BaseException) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    file = str(split_plugin(reference)[0])
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    place = f" at line {lines[-1]}" if lines else ""
-    return f"{reference} failed{place}: {type(error).__name__}: {error}"
 
 
 def serve() -> None:

@@ -37,7 +37,7 @@ class Arrays:
 
     @classmethod
     def checked(cls, given: Mapping[str, Any], source: str) -> Self:
-        """A user's arrays in the stored form. `source` opens each message."""
+        """Returns a user's arrays in the stored form. An error's message begins with `source`."""
         try:
             parts = _parts(given)
             arrays = {key: _array(key, given[key]) for part in parts for key in (f"x_{part}", f"y_{part}")}
@@ -55,20 +55,6 @@ class Arrays:
             y_train = np.concatenate([y_train, labels["y_val"]])
         return cls(x_train, y_train, inputs["x_test"], labels["y_test"], names, len(labels.get("y_val", ())))
 
-    def save(self, file: Path) -> None:
-        """Writes one file, from which another process reads the same arrays with `load`."""
-        np.savez(file, **{key: getattr(self, key) for key in self.__dataclass_fields__})
-
-    @classmethod
-    def load(cls, file: Path) -> Self:
-        with np.load(file) as archive:
-            return cls(
-                **{name: archive[name] for name in ARRAYS},
-                class_names=tuple(archive["class_names"].tolist()),
-                validation_size=int(archive["validation_size"]),
-                has_float_pixels=bool(archive["has_float_pixels"]),
-            )
-
     @property
     def classes(self) -> int:
         return int(max(self.y_train.max(), self.y_test.max())) + 1
@@ -78,7 +64,7 @@ class Arrays:
         return self.x_train.dtype != np.int64 or (_fits_float32(self.x_train) and _fits_float32(self.x_test))
 
     def digest(self) -> str:
-        """Depends on the samples' values alone: not on class names, nor on whether 3 is written as 3.0."""
+        """Returns a hash of the samples' values. It ignores class names, and whether 3 is written as 3.0."""
         digest = hashlib.sha256()
         for name in ARRAYS:
             array = getattr(self, name)

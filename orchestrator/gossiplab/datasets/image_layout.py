@@ -5,7 +5,6 @@ decides nothing, since `train` may be a class beside `bus`. A layout that can be
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -205,7 +204,7 @@ def _part_classes(part: Tree) -> Classes:
 def _classes(parent: Tree) -> Classes:
     """Returns the images in and below each folder in `parent`, unless the classes may lie further down."""
     for child in parent.children:
-        for below in _below(child):
+        for below in child.walk():
             if _plain_role(below) in ("train", "test") and _role(child) != _role(below):
                 raise InputError(
                     f"{below.path} is named like a part of a data set, but lies in {child.path}, which would "
@@ -224,11 +223,6 @@ def _classes(parent: Tree) -> Classes:
                 f"folders in them are the classes. {_LAYOUT}"
             )
     return {child.path.name: child.all_images() for child in parent.children}
-
-
-def _below(folder: Tree) -> Iterator[Tree]:
-    for child in folder.children:
-        yield from child.walk()
 
 
 def _hold_out_test(layout: Layout, root: Path) -> None:

@@ -28,14 +28,14 @@ def number_classes(
 
     if found.dtype.kind == "U":
         used = set(found.tolist())
-        classes = (
-            [name for name in dict.fromkeys(names) if name in used] if names else _in_order(labels["y_train"])
-        )
-        source = "class_names" if names else "y_train"
+        source, classes = "y_train", _in_order(labels["y_train"])
+        if names:
+            source, classes = "class_names", [name for name in dict.fromkeys(names) if name in used]
         return {key: _positions(key, array, classes, source) for key, array in labels.items()}, tuple(classes)
 
     _check_signs(labels, found)
-    if found[0] == 0 or (len(names) > found[-1] and found[0] > 0):
+    # Labels above 0 are class numbers too if `class_names` is long enough to be indexed by them.
+    if found[0] == 0 or (found[0] > 0 and found[-1] < len(names)):
         count = int(found[-1]) + 1
         if count > MAX_CLASSES:
             raise InputError(f"a label is {count - 1}, but labels from 0 must be under {MAX_CLASSES}")

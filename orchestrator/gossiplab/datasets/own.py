@@ -1,6 +1,6 @@
 """Reads a user's own data: a .npz file, a folder of images, or what `my_data.py:load` returns."""
 
-import json
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -19,7 +19,7 @@ Stamps = dict[str, list[int]]
 
 
 def stamp(path: str | Path) -> list[int]:
-    """What changes when a file is written or a folder's entries change. Empty if there is no such path."""
+    """Returns numbers that change when a file is written or a folder's entries change, or none if it is missing."""
     try:
         status = Path(path).stat()
     except OSError:
@@ -59,12 +59,14 @@ def _read_npz(path: Path) -> dict[str, Any]:
 
 def _run_loader(reference: str) -> tuple[Arrays, Stamps]:
     file, _ = split_plugin(reference)
-    with tempfile.TemporaryDirectory() as name:
-        out = Path(name)
-        command = [sys.executable, "-B", "-P", "-m", "gossiplab.datasets.loader", reference, name]
-        if status := subprocess.run(command, cwd=file.parent, check=False).returncode:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "outcome.pickle")
+        command = [sys.executable, "-B", "-P", "-m", "gossiplab.datasets.loader", reference, str(out)]
+        status = subprocess.run(command, cwd=file.parent, check=False).returncode
+        if status or not out.exists():
             raise RunError(f"{reference} ended its process with status {status}")
-        outcome = json.loads((out / "outcome.json").read_bytes())
-        if "error" in outcome:
-            raise InputError(outcome["error"])
-        return Arrays.load(out / "arrays.npz"), outcome["stamps"]
+        with out.open("rb") as written:
+            outcome: tuple[Arrays, Stamps] | InputError = pickle.load(written)
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome

@@ -49,7 +49,8 @@ def find_prepared(name: str) -> Path | None:
 
 
 def _prepare_published(name: str) -> Path:
-    if found := find_prepared(name):
+    found = find_prepared(name)
+    if found:
         return found
     from gossiplab.datasets.published import PUBLISHED
 
@@ -63,10 +64,9 @@ def _prepare_published(name: str) -> Path:
 
 def _prepare_own(source: str) -> Path:
     receipt = private_folder() / f"{_short_hash(source)}-{_READERS_REVISION}.json"
-    if folder := _unchanged(receipt):
-        return folder
     with _locked(receipt):
-        if folder := _unchanged(receipt):
+        folder = _unchanged(receipt)
+        if folder:
             return folder
         arrays, stamps, notes = read_own(source)
         # Equal samples share a digest, but need a folder for each type and for each set of class names.

@@ -1,36 +1,60 @@
-"""The built-in data sets: where each is published, and how its files are read."""
+"""The built-in data sets: where each is published, and how its files are read.
+
+Each has a `summary`, says with `is_present(roots)` whether it needs no download, and gives its arrays with
+`read(roots)`. That looks in all of the data folders in `roots`, and downloads what is missing into the last.
+"""
 
 import gzip
 import hashlib
+import http.client
 import io
 import math
 import pickle
+import shutil
 import tarfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
+from urllib.request import urlopen
 
 import numpy as np
 from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import wrap_file
 
 from gossiplab.datasets.arrays import Arrays
-from gossiplab.datasets.download import Download, DownloadError, md5_of
 from gossiplab_node.errors import InputError, RunError
+from gossiplab_node.files import write_atomically
 
 Part = tuple[NDArray[np.uint8], NDArray[np.int64]]
 
+_TIMEOUT = 10
+"""A download fails if the server stays silent for this many seconds."""
 
-class Published(Protocol):
+
+@dataclass(frozen=True)
+class Download:
+    path: str
+    """The file's place in the data folder."""
+    md5: str
+    """The checksum that its publisher, or torchvision, gives."""
+    site: str
+
     @property
-    def summary(self) -> str: ...
+    def url(self) -> str:
+        return self.site + Path(self.path).name
 
-    def is_present(self, roots: Sequence[Path]) -> bool:
-        """Whether `read` needs no download."""
-
-    def read(self, roots: Sequence[Path]) -> Arrays:
-        """Reads files from any of `roots`, and downloads what is missing into the last."""
+    def fetch(self) -> bytes:
+        content = io.BytesIO()
+        with urlopen(self.url, timeout=_TIMEOUT) as response:
+            size, name = response.length or 0, Path(self.path).name
+            with wrap_file(response, size, description=name, console=Console(stderr=True)) as stream:
+                shutil.copyfileobj(stream, content)
+        if _md5(content.getvalue()) != self.md5:
+            raise OSError(f"the file came incomplete or changed, as its MD5 sum is not {self.md5}")
+        return content.getvalue()
 
 
 class Digits:
@@ -57,7 +81,7 @@ class Idx:
     """Four files in MNIST's format, gzipped or not, where torchvision keeps them."""
 
     folder: str
-    mirrors: tuple[str, ...]
+    site: str
     md5s: tuple[str, str, str, str]
     sizes: tuple[int, int] = (60_000, 10_000)
 
@@ -71,29 +95,27 @@ class Idx:
             f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")
         ]
         return [
-            Download(f"{self.folder}/{name}", md5, self.mirrors)
+            Download(f"{self.folder}/{name}", md5, self.site)
             for name, md5 in zip(names, self.md5s, strict=True)
         ]
 
     def is_present(self, roots: Sequence[Path]) -> bool:
-        return all(self._find(roots, download) for download in self.downloads)
+        return all(_find_idx(roots, download) for download in self.downloads)
 
     def read(self, roots: Sequence[Path]) -> Arrays:
-        _fetch([download for download in self.downloads if not self._find(roots, download)], roots[-1])
-        files = [file for download in self.downloads if (file := self._find(roots, download))]
-        return Arrays(
-            *self._part(files[0], files[1], self.sizes[0]), *self._part(files[2], files[3], self.sizes[1])
-        )
+        _fetch([download for download in self.downloads if not _find_idx(roots, download)], roots[-1])
+        files = [_find_idx(roots, download)[0] for download in self.downloads]
+        train = _read_part(files[0], files[1], self.sizes[0])
+        return Arrays(*train, *_read_part(files[2], files[3], self.sizes[1]))
 
-    @staticmethod
-    def _find(roots: Sequence[Path], download: Download) -> Path | None:
-        return _find(roots, download.path.removesuffix(".gz")) or _find(roots, download.path)
 
-    @staticmethod
-    def _part(images: Path, labels: Path, size: int) -> Part:
-        return _read_idx(images, (size, 28, 28))[..., None], _class_numbers(
-            _read_idx(labels, (size,)), 10, labels
-        )
+def _find_idx(roots: Sequence[Path], download: Download) -> list[Path]:
+    return _find(roots, download.path.removesuffix(".gz")) or _find(roots, download.path)
+
+
+def _read_part(images: Path, labels: Path, size: int) -> Part:
+    pixels = _read_idx(images, (size, 28, 28))
+    return pixels[..., None], _class_numbers(_read_idx(labels, (size,)), 10, labels)
 
 
 def _read_idx(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -129,10 +151,11 @@ class Cifar:
     def read(self, roots: Sequence[Path]) -> Arrays:
         if not self.is_present(roots):
             _fetch([self.archive], roots[-1])
-        if files := self._binaries(roots):
-            parts = [self._parse(file.read_bytes(), file) for file in files]
-        elif archive := _find(roots, self.archive.path):
-            parts = self._unpack(archive)
+        binaries, archives = self._binaries(roots), _find(roots, self.archive.path)
+        if binaries:
+            parts = [self._parse(file.read_bytes(), file) for file in binaries]
+        elif archives:
+            parts = self._unpack(archives[0])
         else:
             parts = [self._unpickle(file) for file in self._pickles(roots)]
         images = [pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1) for pixels, _ in parts]
@@ -140,35 +163,32 @@ class Cifar:
         return Arrays(np.concatenate(images[:-1]), np.concatenate(labels[:-1]), images[-1], labels[-1])
 
     def _binaries(self, roots: Sequence[Path]) -> list[Path]:
-        return _find_all(roots, [f"{self.binary_folder}/{name}.bin" for name in self.batches])
+        return _find(roots, *(f"{self.binary_folder}/{name}.bin" for name in self.batches))
 
     def _pickles(self, roots: Sequence[Path]) -> list[Path]:
-        return _find_all(roots, [f"{self.pickle_folder}/{name}" for name in self.batches])
+        return _find(roots, *(f"{self.pickle_folder}/{name}" for name in self.batches))
 
     def _parse(self, content: bytes, path: Path) -> Part:
         size, _ = self.batches[path.stem]
         label_bytes = 2 if self.classes == 100 else 1  # CIFAR-100 has a coarse label before the fine one.
-        if len(content) != (expected := size * (label_bytes + 3072)):
+        expected = size * (label_bytes + 3072)
+        if len(content) != expected:
             raise _damaged(path, f"it has {len(content):,} bytes, not {expected:,}")
         records = np.frombuffer(content, np.uint8).reshape(size, -1)
         return records[:, label_bytes:], _class_numbers(records[:, label_bytes - 1], self.classes, path)
 
     def _unpack(self, archive: Path) -> list[Part]:
-        if md5_of(archive) != self.archive.md5:
-            raise _damaged(archive, f"its MD5 sum is not {self.archive.md5}")
         parts = {}
-        with tarfile.open(archive) as members:
+        with tarfile.open(fileobj=_verified(archive, self.archive.md5)) as members:
             for member in members:
-                path = Path(member.name)
-                if path.stem in self.batches and (file := members.extractfile(member)):
+                path, file = Path(member.name), members.extractfile(member)
+                if file and path.stem in self.batches:
                     parts[path.stem] = self._parse(file.read(), path)
         return [parts[name] for name in self.batches]
 
     def _unpickle(self, path: Path) -> Part:
-        content, (_, md5) = path.read_bytes(), self.batches[path.name]
-        if hashlib.md5(content, usedforsecurity=False).hexdigest() != md5:
-            raise _damaged(path, f"its MD5 sum is not {md5}, and no other pickle is opened")
-        batch = _ArrayUnpickler(io.BytesIO(content), encoding="latin1").load()
+        _, md5 = self.batches[path.name]
+        batch = _ArrayUnpickler(_verified(path, md5), encoding="latin1").load()
         return batch["data"], np.array(batch["fine_labels" if self.classes == 100 else "labels"], np.int64)
 
 
@@ -186,25 +206,34 @@ class _ArrayUnpickler(pickle.Unpickler):
         return allowed[module, name]
 
 
-def _find(roots: Sequence[Path], path: str) -> Path | None:
-    return next((root / path for root in roots if (root / path).is_file()), None)
-
-
-def _find_all(roots: Sequence[Path], paths: list[str]) -> list[Path]:
-    files = [file for path in paths if (file := _find(roots, path))]
-    return files if len(files) == len(paths) else []
+def _find(roots: Sequence[Path], *paths: str) -> list[Path]:
+    """Returns the first file that any of `roots` has for each path, or an empty list if one is missing."""
+    found = [[root / path for root in roots if (root / path).is_file()] for path in paths]
+    return [files[0] for files in found] if all(found) else []
 
 
 def _fetch(downloads: list[Download], root: Path) -> None:
     for done, download in enumerate(downloads):
         try:
-            download.fetch(root)
-        except DownloadError as error:
-            wanted = "".join(f"\n  {left.urls[0]} -> {root / left.path}" for left in downloads[done:])
+            content = download.fetch()
+        except (OSError, http.client.HTTPException) as error:
+            wanted = "".join(f"\n  {left.url} -> {root / left.path}" for left in downloads[done:])
             raise RunError(
-                f"cannot download {error}\nFetch these files on another machine and put them here, "
-                f"or set GOSSIPLAB_DATA to a folder that has them:{wanted}"
+                f"cannot download {download.url}: {getattr(error, 'reason', error)}\nFetch these files on another "
+                f"machine and put them here, or set GOSSIPLAB_DATA to a folder that has them:{wanted}"
             ) from None
+        write_atomically(root / download.path, content)
+
+
+def _md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+def _verified(path: Path, md5: str) -> io.BytesIO:
+    content = path.read_bytes()
+    if _md5(content) != md5:
+        raise _damaged(path, f"its MD5 sum is not {md5}")
+    return io.BytesIO(content)
 
 
 def _class_numbers(labels: NDArray[np.uint8], classes: int, path: Path) -> NDArray[np.int64]:
@@ -217,13 +246,13 @@ def _damaged(path: Path, reason: str) -> InputError:
     return InputError(f"{path} is damaged: {reason}. Replace it, or remove it to have the set downloaded")
 
 
-_TORONTO = ("https://www.cs.toronto.edu/~kriz/",)
+_TORONTO = "https://www.cs.toronto.edu/~kriz/"
 
-PUBLISHED: dict[str, Published] = {
+PUBLISHED: dict[str, Digits | Idx | Cifar] = {
     "digits": Digits(),
     "mnist": Idx(
         "MNIST/raw",
-        ("https://ossci-datasets.s3.amazonaws.com/mnist/",),
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
         (
             "f68b3c2dcbeaaa9fbdd348bbdeb94873",
             "d53e105ee54ea40749a09fcbcd1e9432",
@@ -233,7 +262,7 @@ PUBLISHED: dict[str, Published] = {
     ),
     "fashion_mnist": Idx(
         "FashionMNIST/raw",
-        ("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",),
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
         (
             "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
             "25c81989df183df01b3e8a0aad5dffbe",

@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from gossiplab.datasets.download import Download
-from gossiplab.datasets.published import PUBLISHED, Cifar, Idx
+from gossiplab.datasets.published import PUBLISHED, Cifar, Download, Idx
 from gossiplab_node.config.data import DATASETS
 from gossiplab_node.errors import InputError, RunError
 
@@ -52,7 +51,7 @@ def mnist(server, monkeypatch):
         for kind, array in ("images-idx3", GREY), ("labels-idx1", LABELS):
             header = bytes([0, 0, 8, array.ndim]) + b"".join(n.to_bytes(4) for n in array.shape)
             server.files[f"{part}-{kind}-ubyte.gz"] = gzip.compress(header + array.tobytes())
-    published = Idx("MNIST/raw", (server.url,), tuple(map(md5, server.files.values())), (3, 3))
+    published = Idx("MNIST/raw", server.url, tuple(map(md5, server.files.values())), (3, 3))
     monkeypatch.setitem(PUBLISHED, "mnist", published)
     return published
 
@@ -84,7 +83,7 @@ def test_a_changed_download_is_not_kept(mnist, server, load, tmp_path):
     server.files["train-images-idx3-ubyte.gz"] += b"!"
     with pytest.raises(RunError, match="MD5"):
         load("mnist")
-    assert list((tmp_path / "data/MNIST/raw").iterdir()) == []
+    assert list(tmp_path.glob("data/MNIST/raw/*")) == []
 
 
 def test_a_failed_download_says_which_files_go_where(mnist, server, load, tmp_path):
@@ -99,7 +98,7 @@ def test_a_failed_download_says_which_files_go_where(mnist, server, load, tmp_pa
 
 
 def cifar(server, classes=10, archive=b"", pickled=b""):
-    download = Download("cifar.tar.gz", md5(archive), (server.url,))
+    download = Download("cifar.tar.gz", md5(archive), server.url)
     return Cifar(classes, download, "bin", "py", dict.fromkeys(["train", "test"], (3, md5(pickled))))
 
 
