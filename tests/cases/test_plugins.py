@@ -4,22 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.errors import InputError
 
 HERE = Path(__file__).parent
 FILE = HERE / "own_code.py"
 SMALL = {"nodes": 4, "model": "mlp", "train": {"steps": 20, "eval_every": 1, "device": "cpu"}}
-CLASSES = {
-    "local": "local:Local",
-    "dpsgd": "dpsgd:NeighbourAveraging",
-    "consensus": "dpsgd:NeighbourAveraging",
-    "choco": "sparq:Choco",
-    "sparq": "sparq:Sparq",
-    "lean_gossip": "lean_gossip:LeanGossip",
-    "ring_allreduce": "ring_allreduce:RingAllReduce",
-    "fedavg": "fedavg:FedAvg",
-    "push_sum": "push_sum:PushSum",
-}
 
 
 @pytest.mark.parametrize(
@@ -72,16 +62,16 @@ def test_what_a_model_and_an_algorithm_keep_in_attributes_survives_a_restart(run
     assert killed.model_files() == calm.model_files()
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", ALGORITHMS)
 def test_an_empty_subclass_is_its_parent_also_under_faults(run, tmp_path, name):
-    module, parent = CLASSES[name].split(":")
+    module, parent = ALGORITHMS[name].home.split(":")
     source = f"from gossiplab_node.algorithms.{module} import {parent}\nclass Mine({parent}): pass\n"
     (tmp_path / "mine.py").write_text(source)
     faults = [
         {"name": "leave", "node": 2, "start": 8, "end": 22},
         {"name": "cut", "link": [0, 1], "start": 25},
     ]
-    config = SMALL | {"topology": "star" if name == "fedavg" else "ring", "faults": faults}
+    config = SMALL | {"topology": "star" if "hub" in ALGORITHMS[name].needs else "ring", "faults": faults}
     built_in, mine = (
         run(config, f"algorithm={each}", "train={steps: 40, eval_every: 20}")
         for each in (name, f"{tmp_path}/mine.py:Mine")

@@ -5,7 +5,7 @@ from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import prepare
 from gossiplab_node.contract.prepared import Description
 from gossiplab_node.pruning.evaluator import Evaluator
-from gossiplab_node.tasks.task import Task
+from gossiplab_node.tasks import build_task
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +16,7 @@ def make_bench():
         ).experiment
         data = prepare(experiment)
         return Evaluator(
-            Task(experiment, data, torch.device("cpu")), Description.read(data), experiment.pruning
+            build_task(experiment, data, torch.device("cpu")), Description.read(data), experiment.pruning
         )
 
     return make_bench

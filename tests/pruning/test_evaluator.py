@@ -6,14 +6,15 @@ import torch
 from gossiplab_node.config.pruning import RECOVERIES, STRATEGIES, Cell
 from gossiplab_node.errors import RunError
 from gossiplab_node.pruning import load_model
-from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.finetuning import Federation
 from gossiplab_node.pruning.weights import weight_matrices
 from gossiplab_node.tasks.evaluation import evaluate
+from gossiplab_node.training import Stepper
 from gossiplab_node.training.learner import Learner
 
 
 def make(evaluator, model, name):
-    return asyncio.run(evaluator.make(model, Cell.named(name), 0, Alone()))
+    return asyncio.run(evaluator.make(model, Cell.named(name), 0, Federation()))
 
 
 def nonzero(model):
@@ -50,7 +51,7 @@ def trained(make_bench):
 
     task = bench_with().task
     learner = Learner(0, task.initial_model(), task)
-    learner.train(range(task.steps))
+    asyncio.run(Stepper(learner.task).train(learner, range(task.steps)))
     return bench_with, learner.model.module
 
 

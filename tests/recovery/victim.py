@@ -22,7 +22,7 @@ import torch
 from torch import nn
 
 PHASES = {
-    "step": "Learner.train",
+    "step": "Stepper.train",
     "exchange": "LinkedPeers.exchange",
     "evaluation": "Host.evaluate",
     "checkpoint": "Host.checkpoint",

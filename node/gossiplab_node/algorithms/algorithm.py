@@ -1,9 +1,4 @@
-"""What an algorithm is: one node's side of a round, written against `Peers`.
-
-The trainer makes `local_steps` optimizer steps and then awaits `communicate`, which changes the node's weights
-in place. An algorithm keeps all that it must remember in `state`, so that a checkpoint can save it, and draws
-from torch's global generator, which is seeded for its node and round.
-"""
+"""The Algorithm seam: one node's side of a round, written against `Peers`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +29,12 @@ T = TypeVar("T")
 
 
 class Peers(Protocol):
+    """A node's links, as its algorithm sees them. Every payload is counted, and slowed as the link is.
+
+    Example:
+        >>> received = await peers.exchange({right: payload}, [left])
+    """
+
     async def exchange(self, send: Mapping[int, Payload], receive: Iterable[int]) -> dict[int, Payload]:
         """Sends a payload to each node of `send`, and returns the next one from each node of `receive`.
 
@@ -43,7 +44,12 @@ class Peers(Protocol):
 
 @dataclass(frozen=True)
 class Setting:
-    """What all nodes know before the run, at no cost in traffic."""
+    """What all nodes know before the run, at no cost in traffic. It is an algorithm's `self.setting`.
+
+    Example:
+        >>> payload = self.setting.pack(self.weights)
+        >>> share = self.setting.samples[self.node] / sum(self.setting.samples)
+    """
 
     config: AlgorithmConfig
     graph: Graph
@@ -103,6 +109,12 @@ class Setting:
 
 @dataclass(slots=True)
 class Round:
+    """The round that `communicate` is to carry out.
+
+    Example:
+        >>> send = dict.fromkeys(round.neighbourhood.targets, payload)
+    """
+
     index: int
     """Counts from 0."""
     step: int
@@ -116,24 +128,52 @@ class Round:
 
 
 class Algorithm(ABC):
+    """What one node does between its local steps. Each node has an instance of its own.
+
+    The node makes `local_steps` optimizer steps and then awaits `communicate`, which changes the weights in place.
+    What must be remembered goes in `state`, which checkpoints save. The global random generators are seeded for
+    the node and the round.
+
+    Args:
+        node: This node's number.
+        weights: The model's trainable parameters, as one flat vector.
+        values: `weights`, followed by the float buffers, such as BatchNorm statistics.
+        setting: What all nodes know before the run.
+
+    Example:
+        >>> class LazyGossip(Algorithm):
+        ...     async def communicate(self, peers, round):
+        ...         before = self.weights.clone()
+        ...         await gossip(self.weights, self, peers, round.neighbourhood)
+        ...         self.weights.lerp_(before, 0.5)
+    """
+
     spec: ClassVar[AlgorithmSpec] = AlgorithmSpec()
+    """Its settings, their defaults, its needs of the graph and its revision."""
 
     def __init__(self, node: int, weights: Tensor, values: Tensor, setting: Setting) -> None:
-        self.node = node
-        self.weights = weights
-        """The trainable parameters, as one flat vector. Compressed algorithms exchange these alone."""
-        self.values = values
-        """`weights`, followed by the float buffers such as BatchNorm statistics. Dense ones average all."""
-        self.setting = setting
+        self.node, self.weights, self.values, self.setting = node, weights, values, setting
         self.state = self.initial_state()
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Called while all nodes still hold the same weights."""
+        """Returns `state`. It is called while all nodes still hold the same weights."""
         return {}
+
+    def trains(self, round: int) -> bool:
+        """Whether this node makes the local steps that lead up to the round with that index."""
+        return True
 
     def lr_factor(self) -> float:
         """What the learning rate of this node's next local steps is multiplied by."""
         return 1
 
+    def adjust(self, gradient: Tensor) -> None:  # noqa: B027
+        """May change the gradient, which is laid out like `weights`, in place before each optimizer step."""
+
     @abstractmethod
-    async def communicate(self, peers: Peers, round: Round) -> None: ...
+    async def communicate(self, peers: Peers, round: Round) -> None:
+        """Exchanges with the peers, and writes the result into `weights` or `values`."""
+
+    def figures(self) -> dict[str, float]:
+        """Figures for this node's row of metrics.csv, as columns `algorithm_<name>`. The names must never vary."""
+        return {}

@@ -6,6 +6,7 @@ the consensus of Masci (Politecnico di Torino, 2024). That W is not doubly stoch
 """
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.algorithms.collectives import gossip
 from gossiplab_node.config.algorithm import ALGORITHMS
 
 
@@ -13,12 +14,7 @@ class NeighbourAveraging(Algorithm):
     spec = ALGORITHMS["consensus"]
 
     async def communicate(self, peers: Peers, round: Round) -> None:
-        setting, links = self.setting, round.neighbourhood
-        for x in setting.pieces(self.values):
-            received = await peers.exchange(dict.fromkeys(links.targets, setting.pack(x)), links.sources)
-            x *= links.weights[self.node]
-            for j in links.sources:
-                x.add_(setting.unpack(received[j], like=x), alpha=links.weights[j])
+        await gossip(self.values, self, peers, round.neighbourhood)
 
 
 class Dpsgd(NeighbourAveraging):

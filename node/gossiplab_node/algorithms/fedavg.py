@@ -8,9 +8,9 @@ participants, so that each node's own model is the global one.
 from functools import lru_cache
 
 import numpy as np
-import torch
 
 from gossiplab_node.algorithms.algorithm import Algorithm, Peers, Round
+from gossiplab_node.algorithms.collectives import broadcast, gather
 from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.topology.outage import NO_OUTAGE
@@ -36,18 +36,5 @@ class FedAvg(Algorithm):
             return
 
         for x in setting.pieces(self.values):
-            if self.node == hub:
-                await self._serve(x, chosen, peers, round)
-            else:
-                received = await peers.exchange({hub: setting.pack(x)} if self.node in chosen else {}, [hub])
-                x.copy_(setting.unpack(received[hub], like=x))
-
-    async def _serve(self, x: torch.Tensor, chosen: list[int], peers: Peers, round: Round) -> None:
-        hub, setting = self.node, self.setting
-        received = await peers.exchange({}, [k for k in chosen if k != hub])
-        mean, total = torch.zeros_like(x), sum(setting.samples[k] for k in chosen)
-        for k in chosen:
-            y = x if k == hub else setting.unpack(received.pop(k), like=x)
-            mean.add_(y, alpha=setting.samples[k] / total)
-        x.copy_(mean)
-        await peers.exchange(dict.fromkeys(round.neighbourhood.targets, setting.pack(x)), [])
+            await gather(x, self, peers, hub, chosen, setting.samples)
+            await broadcast(x, self, peers, hub, round.neighbourhood.targets)

@@ -22,6 +22,8 @@ class GuardedAlgorithm:
             node, weights.detach(), values.detach(), setting
         )
         algorithm = self.algorithm
+        self.trains, self.lr_factor = algorithm.trains, algorithm.lr_factor
+        self.adjusts = type(algorithm).adjust is not Algorithm.adjust
         self._attributes = None
         if is_plugin(self._name):
             if not isinstance(getattr(algorithm, "state", None), dict):
@@ -49,6 +51,15 @@ class GuardedAlgorithm:
         if checked.unawaited:
             raise self._error("`peers.exchange(...)` was called without `await`")
         self._require_own_vectors()
+
+    def adjust(self, gradient: Tensor) -> None:
+        adjust: Any = self.algorithm.adjust
+        returned = adjust(gradient)
+        if returned is not None and returned is not gradient:
+            raise self._error("`adjust` returned a value, which nothing reads; change the gradient in place")
+
+    def figures(self) -> dict[str, float]:
+        return {f"algorithm_{name}": float(value) for name, value in self.algorithm.figures().items()}
 
     def state_dict(self) -> dict[str, Any]:
         if self._attributes:

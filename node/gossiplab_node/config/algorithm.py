@@ -7,8 +7,9 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_va
 
 from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.config.schedule import SCHEDULES, Schedule
-from gossiplab_node.config.section import Section, choose, one_of
+from gossiplab_node.config.section import Section, choose, one_of, suggest
 from gossiplab_node.config.units import Count, Number, Share
+from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_plugin
 
 
@@ -45,12 +46,18 @@ _PLUGIN_DEFAULTS: dict[str, Any] = {"local_steps": 1, **_WHOLE, "compressor": {}
 
 
 class AlgorithmSpec(BaseModel, frozen=True, extra="forbid"):
-    """What must be known of an algorithm before it runs. It is the class's `spec`, so a subclass inherits it."""
+    """What must be known of an algorithm before it runs. It is the class's `spec`, so a subclass inherits it.
+
+    Example:
+        >>> spec = AlgorithmSpec(options={"mu": 0.01}, needs=("connected", "undirected"))
+    """
 
     home: str = ""
     """For a built-in algorithm, its module in `gossiplab_node.algorithms` and its class."""
     defaults: dict[str, Any] = {}
     """The keys of the `algorithm` section that it reads, with their defaults."""
+    options: dict[str, Any] = {}
+    """Its own settings, with their defaults. They are given under `algorithm.options`, where no other may be."""
     needs: tuple[Need, ...] = ("connected",)
     """What the graph must be like. Any other graph is refused before the run."""
     mixes: bool = True
@@ -117,7 +124,7 @@ class AlgorithmConfig(Section):
     participation: Annotated[Share, Field(gt=0)] | None = None
     """The share of nodes whose weights `fedavg` averages in a round; all by default."""
     options: dict[str, Any] | None = None
-    """Anything that your own algorithm reads."""
+    """The settings that an algorithm declares in its `spec`, or anything that your own one reads."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -154,11 +161,15 @@ class AlgorithmConfig(Section):
         `spec` is that of a plug-in. With `counts_rounds`, even an algorithm that never exchanges has rounds.
         """
         name = self.name or self.default_name(directed, varies)
-        inherited = spec.defaults if spec else {}
-        defaults = _PLUGIN_DEFAULTS | inherited if is_plugin(name) else ALGORITHMS[name].defaults
+        spec = ALGORITHMS.get(name) or spec or AlgorithmSpec()
+        defaults = _PLUGIN_DEFAULTS | spec.defaults if is_plugin(name) else spec.defaults
         if counts_rounds and "local_steps" not in defaults:
             defaults = defaults | {"local_steps": 1, "local_epochs": None}
         given = {key: value for key, value in self if key in defaults and value is not None}
         if "local_epochs" in given:
             given["local_steps"] = None
+        if spec.options:
+            given["options"] = spec.options | (self.options or {})
+            for key in given["options"].keys() - spec.options.keys():
+                raise InputError(f"algorithm.options: `{key}` is unknown; {suggest(key, spec.options)}")
         return type(self)(name=name, **defaults | given)

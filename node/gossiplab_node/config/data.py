@@ -63,6 +63,8 @@ class DataConfig(Section):
 
     name: Annotated[str, BeforeValidator(_source)] = "digits"
     """digits, mnist, fashion_mnist, cifar10, cifar100, a .npz file, an image folder or `my_data.py:load`."""
+    options: dict[str, Any] | None = None
+    """Keyword arguments for your `load` function."""
     partition: PartitionConfig = PartitionConfig()
     validation: Annotated[Share, Field(lt=1)] = 0
     """The share of the training set that no node trains on, for tuning and choosing."""

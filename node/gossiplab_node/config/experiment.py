@@ -11,7 +11,7 @@ from gossiplab_node.config.length import Length
 from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
-from gossiplab_node.config.section import Section
+from gossiplab_node.config.section import Section, one_of
 from gossiplab_node.config.topology import TopologyConfig
 from gossiplab_node.config.train import CheckpointConfig, TrainConfig
 from gossiplab_node.config.units import AsList, Count
@@ -29,6 +29,8 @@ class Experiment(Section):
     """A name in topologies/, the path of a topology file, or such a file's content."""
     nodes: Annotated[Count, Field(le=MAX_NODES)] = DEFAULT_NODES
     """A written-out topology brings its own default."""
+    task: Annotated[str, one_of("classification", plugin=True)] | None = None
+    """What is learned and how it is scored: `classification`, the default, or your own subclass of `Task`."""
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
     train: TrainConfig = TrainConfig()

@@ -22,5 +22,5 @@ class LinkConfig(LinkShape):
 
     uplink: BitRate | None = None
     """A rate that all of a node's outgoing links share."""
-    clock: Annotated[str, one_of("real", "virtual")] = "real"
+    clock: Annotated[str, one_of("real", "virtual", plugin=True)] = "real"
     """With `virtual`, messages do not wait, and training time is what the run would have taken."""

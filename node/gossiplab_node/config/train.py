@@ -1,9 +1,9 @@
 """The `train` and `checkpoint` sections."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.config.section import Section, one_of
@@ -21,6 +21,34 @@ def _read_eval_every(value: Any) -> Any:
     raise ValueError(f"must be `auto` or a whole number of steps, not `{value}`")
 
 
+class _Named(Section):
+    """A name, with options for the call. Without options it is written as its name alone."""
+
+    shorthand: ClassVar[str] = "name"
+
+    name: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    """More keyword arguments for that call."""
+
+    @model_serializer(mode="wrap")
+    def _write(self, write: SerializerFunctionWrapHandler) -> Any:
+        return write(self) if self.options else self.name
+
+
+class OptimizerConfig(_Named):
+    """The update rule of a local step."""
+
+    name: Annotated[str, one_of("sgd", "adam", "adamw", plugin=True)] = "sgd"
+    """Torch's optimizer of that name, or `my.py:build`, which is called as `build(parameters, lr)`."""
+
+
+class LossConfig(_Named):
+    """What a local step lowers."""
+
+    name: Annotated[str, one_of("cross_entropy", plugin=True)] = "cross_entropy"
+    """Torch's function of that name, or `my.py:loss`, which is called as `loss(outputs, labels)`."""
+
+
 class TrainConfig(Section):
     """The local steps, the same on every node."""
 
@@ -34,16 +62,14 @@ class TrainConfig(Section):
     """Samples in a node's step, drawn without replacement. A smaller shard is used whole."""
     lr: Schedule = Schedule()
     """The learning rate: a number or a schedule."""
-    optimizer: Annotated[str, one_of("sgd", "adam", "adamw", plugin=True)] = "sgd"
-    """`my.py:build` is called as `build(parameters, lr)` and returns a `torch.optim.Optimizer`."""
+    optimizer: OptimizerConfig = OptimizerConfig()
     momentum: Annotated[Number, Field(lt=1)] = 0
     """For `sgd`."""
     nesterov: bool = False
     """For `sgd` with momentum."""
     weight_decay: Number = 0
     """As torch's optimizer of that name applies it."""
-    loss: Annotated[str, one_of("cross_entropy", plugin=True)] = "cross_entropy"
-    """`my.py:loss` is called as `loss(outputs, labels)` and returns the batch's mean."""
+    loss: LossConfig = LossConfig()
     metrics: Annotated[tuple[Annotated[str, one_of(plugin=True)], ...], AsList] = ()
     """Each `my.py:name` is called as `name(outputs, labels)` on the test set, for a column `test_name`."""
     eval_every: Annotated[Literal["auto"] | int, BeforeValidator(_read_eval_every)] = "auto"
@@ -56,6 +82,8 @@ class TrainConfig(Section):
     """`auto` is the GPU when there is one."""
     precision: Annotated[str, one_of("auto", "fp32", "bf16")] = "auto"
     """Of the local steps. `auto` is bf16 for a deep convolutional model on hardware that has it."""
+    stepper: Annotated[str, one_of(plugin=True)] | None = None
+    """Your own subclass of `Stepper`, which makes the local steps."""
     threads: Count = 1
     """Threads of a node's tensor operations. It changes the last bits of the result."""
     deterministic: bool = False
@@ -67,9 +95,9 @@ class TrainConfig(Section):
             raise ValueError("give only one of `steps`, `epochs` and `rounds`")
         if self.nesterov and not self.momentum:
             raise ValueError("`nesterov` needs a `momentum` above 0")
-        if self.momentum and self.optimizer != "sgd":
-            raise ValueError(f"`momentum` is for sgd, not for {self.optimizer}")
-        if self.weight_decay and is_plugin(self.optimizer):
+        if self.momentum and self.optimizer.name != "sgd":
+            raise ValueError(f"`momentum` is for sgd, not for {self.optimizer.name}")
+        if self.weight_decay and is_plugin(self.optimizer.name):
             raise ValueError("`weight_decay` does not reach your own optimizer; set it in your function")
         names = ["loss", *(split_plugin(metric)[1] for metric in self.metrics)]
         if taken := {name for name in names if names.count(name) > 1}:

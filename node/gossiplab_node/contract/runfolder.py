@@ -88,7 +88,7 @@ class RunFolder:
 
     def is_trained(self) -> bool:
         """Whether the final models and their figures are saved. A pruning study may still be to come."""
-        return self.summary.exists() and "accuracy_mean" in self.read_summary()
+        return self.summary.exists() and "train_seconds" in self.read_summary()
 
     def update_summary(self, **figures: Any) -> None:
         earlier = self.read_summary() if self.summary.exists() else {"format": FORMAT}

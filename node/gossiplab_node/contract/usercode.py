@@ -102,7 +102,7 @@ class Code(Sources):
             raise InputError(f"the run's copy of your code in {home} is damaged: {error}") from None
         code._home = home if records else None
         code.mended = cls.open(home / MENDED, experiment, records=records)
-        code._metrics = set(experiment.train.metrics) - {experiment.train.loss}
+        code._metrics = set(experiment.train.metrics) - {experiment.train.loss.name}
         return code
 
     def digests(self) -> dict[str, str]:

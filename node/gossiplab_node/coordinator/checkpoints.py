@@ -1,4 +1,4 @@
-"""Worker 0's book of checkpoints.
+"""Completes, finds and clears a run's checkpoints. Only worker 0 does.
 
 A checkpoint is taken while all nodes stand at one step, so no message is under way. It is a folder with a file
 for each node and a copy of the growing tables, and it exists once its manifest does, which is written last.
@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.coordinator.records import GROWING
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.state.nested import is_intact
@@ -23,7 +24,6 @@ from gossiplab_node.state.nested import is_intact
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-TABLES = ("metrics", "average")
 
 
 class Manifest(BaseModel):
@@ -48,7 +48,7 @@ def guess_seconds(nodes: int, parameters: int) -> float:
 def commit(folder: RunFolder, manifest: Manifest, keep: int) -> None:
     """Completes a checkpoint, and clears all others but the one at step `keep`."""
     home, tables = folder.checkpoint(manifest.step), {}
-    for table in TABLES:
+    for table in GROWING:
         if folder.table(table).exists():
             content = folder.table(table).read_bytes()
             write_atomically(_copy(folder, manifest, table), content, durable=True)
@@ -75,7 +75,7 @@ def manifests(folder: RunFolder) -> Iterator[Manifest]:
 
 def put_back_tables(folder: RunFolder, manifest: Manifest) -> None:
     """The rows that were written after the checkpoint will be written again."""
-    for table in TABLES:
+    for table in GROWING:
         if table in manifest.tables:
             write_atomically(folder.table(table), _copy(folder, manifest, table).read_bytes())
         else:

@@ -12,6 +12,7 @@ import time
 from typing import Any
 
 from gossiplab_node.contract.cells import CellStore
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.split import Split
@@ -40,7 +41,6 @@ class Coordinator:
         self._config = plan.experiment
         self._graph = build_graph(self._config.topology, self._config.nodes, self._config.seed)
         self._folder = RunFolder(plan.folder)
-        self._records = Records(self._folder)
         self._step = self._saved_step = 0
         self._train_seconds = self._checkpoint_seconds = 0.0
         self._checkpoint_due = 0.0
@@ -64,6 +64,8 @@ class Coordinator:
         if len({reply.digest for reply in replies}) > 1:
             raise InputError(UNREPEATABLE)
         facts: dict[str, Any] = json.loads(replies[0].facts)
+        self._objective, self._is_virtual = Objective.of(facts), facts["clock"] == "virtual"
+        self._records = Records(self._folder, self._objective)
         # What `auto` came to holds for all workers, and for as long as the run has work to go on from.
         if self._folder.is_trained() or any(checkpoints.manifests(self._folder)):
             earlier = self._folder.read_summary()
@@ -71,9 +73,8 @@ class Coordinator:
             devices = [*earlier.get("device", facts["device"]).split("+"), facts["device"]]
             facts["device"] = "+".join(dict.fromkeys(devices))
         if not self._folder.is_trained():
-            await asyncio.to_thread(
-                self._folder.update_summary, precision=facts["precision"], device=facts["device"]
-            )
+            settled = {key: facts[key] for key in ("precision", "device", "objective")}
+            await asyncio.to_thread(self._folder.update_summary, **settled)
         replies = await self._order("settle", bf16=facts["precision"] == "bf16")
         _require_all_received([node for reply in replies for node in reply.nodes])
         return facts
@@ -158,7 +159,7 @@ class Coordinator:
             "train", step=until, disagreement=self._disagreement, average=self._average
         )
         seconds = time.perf_counter() - start
-        if self._config.link.clock == "virtual":
+        if self._is_virtual:
             self._train_seconds = max(reply.clock for reply in replies)
         else:
             self._train_seconds += seconds
@@ -182,13 +183,13 @@ class Coordinator:
             {**report.figures, **when, "node": report.node, "disagreement": self._disagreement[report.node]}
             for report in reports
         ]
-        average = dict(replies[-1].average)
-        figures = final_figures(rows, average)
+        name, average = self._objective.column, dict(replies[-1].average)
+        figures = final_figures(rows, average, self._objective)
         self._records.append("metrics", rows)
         if average:
             self._records.append("average", [average | when | {"bytes_sent": figures["bytes_sent"]}])
-            self._average = {"accuracy_of_average": average["accuracy"]}
-        log.info("step %d: mean accuracy %.4f", self._step, figures["accuracy_mean"])
+            self._average = {f"{name}_of_average": average[name]}
+        log.info("step %d: mean %s %.4f", self._step, name, figures[f"{name}_mean"])
         return figures
 
     def _plan_checkpoint(self, cost: float) -> None:
@@ -221,7 +222,6 @@ class Coordinator:
             runtime=self._plan.runtime,
             nodes=self._config.nodes,
             workers=self._plan.workers,
-            clock=self._config.link.clock,
             train_seconds=self._train_seconds,
             checkpoint_seconds=self._checkpoint_seconds,
             **figures,

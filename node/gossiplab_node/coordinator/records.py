@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gossiplab_node.contract.objective import ACCURACY, Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.files import write_atomically
 from gossiplab_node.topology import Graph
@@ -15,11 +16,9 @@ from gossiplab_node.transport.node_pb2 import NodeReport
 
 Row = Mapping[str, float]
 
-# The tables that grow during a run, and their first columns. The others follow in alphabetical order.
-_LEADING = {
-    "metrics": ("step", "node", "loss", "accuracy", "bytes_sent", "seconds"),
-    "average": ("step", "loss", "accuracy", "bytes_sent", "seconds"),
-}
+GROWING = ("metrics", "average")
+"""The tables that grow during a run."""
+_AVERAGED = ("loss", "val_", "test_", "algorithm_")
 _COUNTS = ("bytes_sent", "bytes_received", "payload_bytes", "rounds", "silent_rounds")
 
 
@@ -30,23 +29,24 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
 
 
 class Records:
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, objective: Objective = ACCURACY) -> None:
         self._folder = folder
+        # The other columns follow in alphabetical order.
+        self._leading = ["step", "node", "loss", objective.column, "bytes_sent", "seconds"]
 
     def append(self, table: str, rows: Sequence[Row]) -> None:
-        columns = [*_LEADING[table], *sorted(rows[0].keys() - set(_LEADING[table]))]
+        columns = [key for key in self._leading if key in rows[0]] + sorted(rows[0].keys() - self._leading)
         with self._folder.table(table).open("a+", encoding="utf-8", newline="") as file:
             file.seek(0)
-            begun = next(
-                csv.reader([file.readline()])
-            )  # a run keeps its columns, whichever version resumes it
+            # A run keeps its columns, whichever version resumes it.
+            begun = next(csv.reader([file.readline()]))
             columns = begun or columns
             lines = [[int(row[key]) if key in _COUNTS else row[key] for key in columns] for row in rows]
             file.write(to_csv(lines if begun else [columns, *lines]))
 
     def secure(self) -> None:
         """Puts the growing tables on the disk."""
-        for table in _LEADING:
+        for table in GROWING:
             if (path := self._folder.table(table)).exists():
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
@@ -80,18 +80,18 @@ def disagreement(reports: Sequence[NodeReport], graph: Graph) -> dict[int, float
     }
 
 
-def final_figures(rows: Sequence[Row], average: Row) -> dict[str, Any]:
+def final_figures(rows: Sequence[Row], average: Row, objective: Objective = ACCURACY) -> dict[str, Any]:
     """What summary.json says of the last evaluation."""
     column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    accuracy, rounds = column["accuracy"], column["rounds"].sum()
-    measures = [key for key in sorted(column) if key == "loss" or key.startswith(("val_", "test_"))]
+    name, rounds = objective.column, column["rounds"].sum()
+    means = {key: float(column[key].mean()) for key in sorted(column) if key.startswith(_AVERAGED)}
     return {
-        "accuracy_mean": float(accuracy.mean()),
-        "accuracy_spread": float(1.96 * accuracy.std() / np.sqrt(len(rows))),
-        "accuracy_min": float(accuracy.min()),
-        "accuracy_max": float(accuracy.max()),
-        "accuracy_of_average": average.get("accuracy"),
-        **{key: mean if np.isfinite(mean := float(column[key].mean())) else None for key in measures},
+        f"{name}_mean": float(column[name].mean()),
+        f"{name}_spread": float(1.96 * column[name].std() / np.sqrt(len(rows))),
+        f"{name}_min": float(column[name].min()),
+        f"{name}_max": float(column[name].max()),
+        f"{name}_of_average": average.get(name),
+        **{key: mean if np.isfinite(mean) else None for key, mean in means.items()},
         **{key: int(column[key].sum()) for key in ("bytes_sent", "bytes_received", "payload_bytes")},
         "silent_share": float(column["silent_rounds"].sum() / rounds) if rounds else 0.0,
     }

@@ -8,9 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gossiplab_node.errors import InputError
-from gossiplab_node.generators import seed_torch
-from gossiplab_node.models.modes import evaluating
 from gossiplab_node.state.attributes import Attributes
 from gossiplab_node.state.tensorfile import octets
 
@@ -72,29 +69,8 @@ def _has_memory(entry: Any) -> bool:
     return isinstance(entry, Tensor) and entry.layout == torch.strided and entry.numel() > 0
 
 
-def require_saved_whole(trained: nn.Module, new: nn.Module, inputs: Tensor) -> None:
-    """Raises InputError unless `new`, given the state dict of `trained`, computes what that does."""
-    new.float().load_state_dict(trained.state_dict())
-    outputs = []
-    for model in trained, new:
-        with (
-            torch.random.fork_rng([inputs.device] if inputs.is_cuda else []),
-            torch.no_grad(),
-            unchanged(model),
-            evaluating(model),
-        ):
-            seed_torch(0, inputs.device)
-            outputs.append(model(inputs.clone()))
-    scale = float(outputs[0].nan_to_num(0, 0, 0).abs().max())
-    if not torch.allclose(outputs[0], outputs[1], rtol=0, atol=1e-4 * scale, equal_nan=True):
-        names = ", ".join(f"`{name}`" for name in _differences(trained, new))
-        raise InputError(
-            f"model: its outputs depend on something outside its state dict ({names or 'a closure or a global'}), "
-            "so the saved model would not score what is reported; keep that in a buffer, with register_buffer"
-        )
-
-
-def _differences(trained: nn.Module, new: nn.Module) -> Iterator[str]:
+def differences(trained: nn.Module, new: nn.Module) -> Iterator[str]:
+    """The names of the layers' numbers and tensors that differ between two models."""
     for (path, layer), twin in zip(trained.named_modules(), new.modules(), strict=False):
         others = vars(twin) | twin._buffers
         for name, value in (vars(layer) | layer._buffers).items():

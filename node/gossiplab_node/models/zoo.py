@@ -13,6 +13,7 @@ from torch import nn
 from gossiplab_node.config.model import IMAGE_MODELS, ModelConfig
 from gossiplab_node.config.section import suggest
 from gossiplab_node.errors import InputError
+from gossiplab_node.extensions import with_options
 from gossiplab_node.models import convolutional, dense, residual
 from gossiplab_node.plugins import is_plugin, load_plugin
 
@@ -71,12 +72,7 @@ def _require_images(name: str, shape: tuple[int, ...]) -> None:
 def _build_own(
     build: Callable[..., nn.Module], config: ModelConfig, input_shape: tuple[int, ...], classes: int
 ) -> nn.Module:
-    try:
-        inspect.signature(build).bind(input_shape, classes, **config.options)
-    except TypeError as error:
-        arguments = ", ".join(["input_shape", "classes", *(f"{option}=..." for option in config.options)])
-        raise InputError(f"{config.name} cannot be called with ({arguments}): {error}") from None
-    model = build(input_shape, classes, **config.options)
+    model = with_options(config.name, build, ("input_shape", "classes"), config.options)(input_shape, classes)
     if not isinstance(model, nn.Module):
         raise InputError(f"{config.name} returned {type(model).__name__}, not a torch.nn.Module")
     return model

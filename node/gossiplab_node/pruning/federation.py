@@ -9,18 +9,21 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Self
 
+from torch import Tensor
+
 from gossiplab_node.algorithms import Round, Setting, algorithm_class
 from gossiplab_node.algorithms.guard import GuardedAlgorithm
 from gossiplab_node.compression.sparse import pack_support, read_support
 from gossiplab_node.compression.streams import Flags, Reader
-from gossiplab_node.config.link import LinkConfig
 from gossiplab_node.errors import InputError
+from gossiplab_node.pruning.finetuning import Federation
+from gossiplab_node.tasks import Task
 from gossiplab_node.topology.outage import NO_OUTAGE
-from gossiplab_node.training.counters import Counters
 from gossiplab_node.training.flat import FlatModel
 from gossiplab_node.training.peers import LinkedPeers
 from gossiplab_node.transport.router import Router
-from gossiplab_node.transport.shaping import Shaper
+
+_PLAIN_AVERAGING = "consensus"
 
 
 @dataclass(frozen=True)
@@ -50,26 +53,25 @@ class Tree:
         return cls(parents)
 
 
-class LinkedFederation:
-    """Implements `Federation`."""
-
-    def __init__(self, node: int, setting: Setting, encoding: str, tree: Tree, links: Router) -> None:
+class LinkedFederation(Federation):
+    def __init__(
+        self, node: int, task: Task, setting: Setting, encoding: str, tree: Tree, router: Router
+    ) -> None:
         spec = algorithm_class(str(setting.config.name)).spec
-        name = setting.config.name if spec.dense or not spec.exchanges else "consensus"
+        name = setting.config.name if spec.dense or not spec.exchanges else _PLAIN_AVERAGING
         config = setting.config.model_copy(update={"name": name, "encoding": encoding})
         self._node, self._setting, self._tree = node, dataclasses.replace(setting, config=config), tree
-        self.counters = Counters()
-        shaper = Shaper(node, setting.graph, LinkConfig(), setting.seed)
-        self._peers = LinkedPeers(node, links, shaper, True, self.counters, on_resume=lambda *_: None)
-        self._guard: GuardedAlgorithm | None = None
-        self._model: FlatModel | None = None
+        self._peers = LinkedPeers.apart(node, router, setting, task.reseed)
+        self.counters, self.leads = self._peers.counters, node not in tree.parents
 
-    @property
-    def leads(self) -> bool:
-        return self._node not in self._tree.parents
-
-    def lr_factor(self) -> float:
-        return self._guard.algorithm.lr_factor() if self._guard else 1
+    def attach(self, model: FlatModel) -> None:
+        """The algorithm's state, such as push-sum's mass, outlasts a pruning wherever it still fits the model."""
+        before = self.algorithm.algorithm.state if self.algorithm else {}
+        self.algorithm = GuardedAlgorithm(self._node, model.weights, model.values, self._setting)
+        state = self.algorithm.algorithm.state
+        for key, value in before.items():
+            if isinstance(value, Tensor) and key in state and value.shape == state[key].shape:
+                state[key].copy_(value)
 
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         self._peers.begin_round(self.counters.rounds)
@@ -84,15 +86,10 @@ class LinkedFederation:
         await self._peers.exchange(dict.fromkeys(children, payload), [])
         return selection
 
-    async def average(self, model: FlatModel) -> None:
-        node, setting, index = self._node, self._setting, self.counters.rounds
-        if self._guard is None or model is not self._model:
-            # A pruning gives the model a new vector. The algorithm's state, push-sum's mass, outlasts it.
-            before = self._guard
-            self._guard, self._model = GuardedAlgorithm(node, model.weights, model.values, setting), model
-            if before:
-                self._guard.algorithm.state.update(before.algorithm.state)
+    async def average(self) -> None:
+        assert self.algorithm is not None
+        setting, index = self._setting, self.counters.rounds
         self._peers.begin_round(index)
-        round = Round(index, setting.steps, 0, setting.graph.neighbourhood(node, index), NO_OUTAGE)
-        await self._guard.communicate(self._peers, round)
+        round = Round(index, setting.steps, 0, setting.graph.neighbourhood(self._node, index), NO_OUTAGE)
+        await self.algorithm.communicate(self._peers, round)
         self._peers.end_round()

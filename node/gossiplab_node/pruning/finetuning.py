@@ -4,57 +4,47 @@ Before each pruning the nodes average once. Then one of them selects what to kee
 selection. Pruned weights are zero again after every step, so every later round sends only the rest.
 """
 
-from contextlib import nullcontext
-from typing import Protocol
+import math
+from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gossiplab_node.algorithms.guard import GuardedAlgorithm
 from gossiplab_node.compression.streams import Flags
 from gossiplab_node.config.pruning import FinetuneConfig
 from gossiplab_node.config.schedule import Schedule
 from gossiplab_node.errors import RunError
 from gossiplab_node.models.modes import evaluating
 from gossiplab_node.pruning.pruner import Pruner
-from gossiplab_node.tasks.task import Task
+from gossiplab_node.tasks import Task
 from gossiplab_node.training.flat import FlatModel
-from gossiplab_node.training.optimizers import build_optimizer
+from gossiplab_node.training.learner import Learner
+from gossiplab_node.training.stepper import build_stepper
 
 TEMPERATURE = 4
 """Softens both models' outputs in distillation (Hinton et al., 2015)."""
 
 
-class Federation(Protocol):
-    """One node's dealings with the others."""
+class Federation:
+    """One node's dealings with the others. This base class is a node without peers."""
 
-    @property
-    def leads(self) -> bool:
-        """Whether this node selects."""
+    leads = True
+    """Whether this node selects what is kept."""
+    algorithm: GuardedAlgorithm | None = None
 
-    def lr_factor(self) -> float:
-        """What the algorithm multiplies the learning rate of the next steps by."""
+    def attach(self, model: FlatModel) -> None:
+        """Makes this the model that `average` works on."""
 
     async def agree(self, selection: Flags | None, size: int) -> Flags:
         """The selection of the node that leads, which alone gives one."""
-
-    async def average(self, model: FlatModel) -> None: ...
-
-
-class Alone:
-    """The federation of a node without peers."""
-
-    leads = True
-
-    def lr_factor(self) -> float:
-        return 1
-
-    async def agree(self, selection: Flags | None, size: int) -> Flags:
         assert selection is not None
         return selection
 
-    async def average(self, model: FlatModel) -> None:
-        """The mean of one model is that model."""
+    async def average(self) -> None:
+        """One round of the algorithm."""
 
 
 def total_steps(config: FinetuneConfig, task: Task) -> int:
@@ -67,6 +57,50 @@ def learning_rate(config: FinetuneConfig, task: Task) -> Schedule:
     return config.lr or Schedule(name="cosine", scale=highest / 2, warmup=total_steps(config, task) // 10)
 
 
+class _FineTuner(Learner):
+    """A learner whose pruned weights stay zero, and whose batches go on where the training's ended."""
+
+    def __init__(
+        self, node: int, pruner: Pruner, teacher: nn.Module, config: FinetuneConfig, task: Task
+    ) -> None:
+        super().__init__(node, pruner.model, task)
+        self._pruner, self._teacher, self._distill = pruner, teacher, config.distill
+        self._steps, self._schedule = total_steps(config, task), learning_rate(config, task)
+
+    def seed(self, step: int) -> None:
+        self.task.reseed("finetune", self.node, step)
+
+    def batch(self, step: int) -> Any:
+        return super().batch(self.task.steps + step)
+
+    def closed_form(self, step: int) -> None:
+        """The task's closed form knows neither the teacher nor these batches."""
+
+    def loss(self, batch: Any) -> Tensor:
+        if not self._distill:
+            return super().loss(batch)
+        divergences = []
+
+        def student(*inputs: Tensor) -> Any:
+            copies = [x.clone() for x in inputs]  # a model may write to its inputs
+            outputs = self.model.module(*inputs)
+            with torch.no_grad(), evaluating(self._teacher):
+                targets = self._teacher(*copies)
+            own, wanted = (F.log_softmax(scores.float() / TEMPERATURE, 1) for scores in (outputs, targets))
+            divergences.append(TEMPERATURE**2 * F.kl_div(own, wanted, reduction="batchmean", log_target=True))
+            return outputs
+
+        loss = self.task.loss(student, batch)
+        return (1 - self._distill) * loss + self._distill * divergences[0]
+
+    def lr(self, step: int) -> float:
+        return self._schedule.at(step, self._steps, self.task.steps_per_epoch)
+
+    def finish_step(self, step: int, loss: Tensor | float) -> None:
+        super().finish_step(step, loss)
+        self._pruner.enforce()
+
+
 async def finetune(
     pruner: Pruner,
     share: float,
@@ -77,45 +111,22 @@ async def finetune(
     federation: Federation,
 ) -> None:
     """Prunes `pruner.model`, a copy of `teacher`, by `share`, and trains it. With 0 it only trains."""
-    steps, lr = total_steps(config, task), learning_rate(config, task)
-    stages = config.stages if share else 1
+    steps, stages, stepper = total_steps(config, task), config.stages if share else 1, build_stepper(task)
     # The cubic ramp of Zhu and Gupta (2017): most goes early, while there is the most to spare.
     shares = {k * steps // (2 * stages): share * (1 - (1 - (k + 1) / stages) ** 3) for k in range(stages)}
-    model = FlatModel(pruner.model, task.device)
-    for step in range(steps):
-        if step in shares:
-            await federation.average(model)
+    stops = sorted({*range(0, steps, config.local_steps), *shares, steps})
+    federation.attach(FlatModel(pruner.model, task.device))
+    for start, stop in pairwise(stops):
+        await federation.average()
+        if start in shares:
             if share:
-                selection = pruner.select(shares[step]) if federation.leads else None
+                selection = pruner.select(shares[start]) if federation.leads else None
                 pruner.apply(await federation.agree(selection, pruner.choices))
-                model = FlatModel(pruner.model, task.device)
-            optimizer = build_optimizer(model.parameters, task.config)
-
-        task.reseed("finetune", node, step)
-        inputs, labels = task.dataset.batch(node, task.steps + step, task.config.batch_size)
-        with torch.autocast(task.device.type, torch.bfloat16) if task.bf16 else nullcontext():
-            outputs = model.module(task.model_input(inputs))
-            loss = task.loss(outputs, labels)
-            if config.distill:
-                distilled = _distillation(outputs, teacher, task.model_input(inputs))
-                loss = (1 - config.distill) * loss + config.distill * distilled
-        loss.backward()
-        optimizer.step(federation.lr_factor() * lr.at(step, steps, task.steps_per_epoch))
-        model.drop_gradients()
-        pruner.enforce()
-        model.reclaim()
-
-        if (step + 1) % config.local_steps == 0 or step + 1 == steps:
-            if not (loss.isfinite() and model.weights.sum().isfinite()):
-                raise RunError(
-                    f"fine-tuning diverged on node {node} by step {step + 1}. Lower `pruning.finetune.lr`."
-                )
-            if step + 1 not in shares:
-                await federation.average(model)
-
-
-def _distillation(outputs: Tensor, teacher: nn.Module, inputs: Tensor) -> Tensor:
-    with torch.no_grad(), evaluating(teacher):
-        targets = teacher(inputs)
-    own, wanted = (F.log_softmax(scores.float() / TEMPERATURE, 1) for scores in (outputs, targets))
-    return TEMPERATURE**2 * F.kl_div(own, wanted, reduction="batchmean", log_target=True)
+            learner = _FineTuner(node, pruner, teacher, config, task)
+            federation.attach(learner.model)
+        await stepper.train(learner, range(start, stop), federation.algorithm)
+        if not (math.isfinite(learner.mean_loss) and learner.model.weights.sum().isfinite()):
+            raise RunError(
+                f"fine-tuning diverged on node {node} by step {stop}. Lower `pruning.finetune.lr`."
+            )
+    await federation.average()

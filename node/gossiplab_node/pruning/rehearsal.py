@@ -9,7 +9,7 @@ from gossiplab_node.config.pruning import Cell
 from gossiplab_node.errors import InputError
 from gossiplab_node.pruning.compact import unpack_model
 from gossiplab_node.pruning.evaluator import Evaluator
-from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.finetuning import Federation
 from gossiplab_node.pruning.weights import weight_matrices
 
 
@@ -28,7 +28,7 @@ def rehearse(evaluator: Evaluator, model: nn.Module, cells: Sequence[Cell]) -> N
 
 
 async def _try_cell(evaluator: Evaluator, model: nn.Module, cell: Cell) -> None:
-    pruner = await evaluator.make(model, cell, 0, Alone(), brief=True)
+    pruner = await evaluator.make(model, cell, 0, Federation(), brief=True)
     blueprint, state = unpack_model(evaluator.pack(pruner, evaluator.config.int8))
     evaluator.costs(evaluator.build(state, blueprint))
 

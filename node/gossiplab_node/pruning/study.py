@@ -91,10 +91,12 @@ class Study:
         model = FlatModel(pruner.model, node.learner.task.device)
         pruned = model.values.clone()
         for encoding in ENCODINGS:  # one real round in each, whose result is dropped
-            await (federation := self._federation(node, encoding)).average(model)
+            federation = self._federation(node, encoding)
+            federation.attach(model)
+            await federation.average()
             figures[f"exchange_bytes_{encoding}"] = federation.counters.bytes_sent
             model.values.copy_(pruned)
         return NodeReport(node=node.id, figures=figures)
 
     def _federation(self, node: Node, encoding: str) -> LinkedFederation:
-        return LinkedFederation(node.id, self._setting, encoding, self._tree, self._links)
+        return LinkedFederation(node.id, node.learner.task, self._setting, encoding, self._tree, self._links)

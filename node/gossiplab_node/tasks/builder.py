@@ -4,13 +4,13 @@ A copy would not do: `copy.deepcopy` drops a tensor's hooks, and leaves a closur
 """
 
 from collections.abc import Callable
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from gossiplab_node.config.model import ModelConfig
+from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
-from gossiplab_node.models import build_model
 from gossiplab_node.models.modes import evaluating, start_training
 from gossiplab_node.models.own import digest, shared_tensor
 from gossiplab_node.models.strides import dropping_idle_strides, guard_narrow_shortcuts
@@ -23,23 +23,44 @@ UNREPEATABLE = (
 )
 
 
-class ModelBuilder:
-    """`reseed(purpose)` seeds the global generators."""
+class _Task(Protocol):
+    experiment: Experiment
+    dataset: Dataset
+    device: torch.device
+    has_own_model: bool
 
-    def __init__(
-        self, config: ModelConfig, dataset: Dataset, device: torch.device, reseed: Callable[[str], None]
-    ) -> None:
-        self._config, self._dataset, self._device, self._reseed = config, dataset, device, reseed
-        self.is_users = is_plugin(config.name)
-        self._runs_file_again = False
+    def build(self) -> nn.Module: ...
+
+    def check_outputs(self, outputs: Any, samples: int) -> None: ...
+
+    def reseed(self, *purpose: int | str) -> None: ...
+
+
+class ModelBuilder:
+    def __init__(self, task: _Task) -> None:
+        self._task = task
+        self.function: Callable[..., nn.Module] | None = None
+        """The user's function that builds the next model."""
+        self._runs_file_again = self._is_checked = False
+        self._takes_floats = not task.has_own_model
         self._strides: dict[str, tuple[int, ...]] = {}
-        self._takes_floats = dataset.input_type == "int64" and not (self.is_users and self._takes_integers())
-        if self._takes_floats and not dataset.exact_in_float32:
+
+    def _check(self) -> None:
+        """Finds out once, on models that are then dropped, how the model must be built and fed."""
+        if self._is_checked:
+            return
+        task, self._is_checked = self._task, True
+        if task.dataset.input_type == "int64" and task.has_own_model:
+            try:
+                self._try_out(self._call())
+            except (RuntimeError, TypeError):  # an embedding needs integers, and a linear layer refuses them
+                self._takes_floats = True
+        if self._takes_floats and not task.dataset.exact_in_float32:
             raise InputError(
                 "data: its inputs are integers too large for float32, where some would merge, and the model does "
                 "not take them as integers; scale them yourself, or give a model that does, as nn.Embedding does"
             )
-        if self.is_users and self._difference():
+        if task.has_own_model and self._difference():
             # The file keeps the model, a layer or a generator in a global. Each model then gets globals of its own.
             self._runs_file_again = True
             difference = self._difference()
@@ -48,9 +69,12 @@ class ModelBuilder:
 
     def build(self) -> nn.Module:
         """A new model, with the same weights every time, and with each layer in the mode that it trains in."""
+        self._check()
         model = self._call()
         # A user's `forward` may change the model, so it is called only if lazy layers need their shapes.
-        if not self.is_users or any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+        if not self._task.has_own_model or any(
+            map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))
+        ):
             self._try_out(model)
         for name, layer in model.named_modules():
             if isinstance(layer, nn.Conv2d):
@@ -63,27 +87,18 @@ class ModelBuilder:
 
         `x.view(len(x), -1)` fails on channels_last, and `x -= 1` would change the test set for later evaluations.
         """
+        self._check()
         if self._takes_floats:
             inputs = inputs.float()
-        return inputs.clone(memory_format=torch.contiguous_format) if self.is_users else inputs
+        return inputs.clone(memory_format=torch.contiguous_format) if self._task.has_own_model else inputs
 
     def _call(self) -> nn.Module:
-        function = None
-        if self.is_users:
-            self._reseed("plugins")
-            function = load_plugin(self._config.name, fresh=self._runs_file_again)
-        self._reseed("model")
-        model = build_model(self._config, self._dataset.input_shape, self._dataset.classes, function)
-        return start_training(model.to(self._device))
-
-    def _takes_integers(self) -> bool:
-        """An embedding needs integer inputs as they are, and a linear layer refuses them."""
-        self._takes_floats = False
-        try:
-            self._try_out(self._call())
-        except (RuntimeError, TypeError):
-            return False
-        return True
+        task, name = self._task, self._task.experiment.model.name
+        if is_plugin(name):
+            task.reseed("plugins")
+            self.function = load_plugin(name, fresh=self._runs_file_again)
+        task.reseed("model")
+        return start_training(task.build().to(task.device))
 
     def _difference(self) -> str | None:
         """Builds two models, and says what keeps them from being equal and apart."""
@@ -95,16 +110,11 @@ class ModelBuilder:
 
     def _try_out(self, model: nn.Module) -> nn.Module:
         """Passes two samples through the model, checks its outputs, and notes which strides change nothing."""
-        inputs = self.model_input(next(self._dataset.evaluation("test", 2))[0])
+        inputs = self.model_input(next(self._task.dataset.evaluation("test", 2))[0])
         dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), inputs.dtype)
         with torch.no_grad(), evaluating(model), dropping_idle_strides(model):
             outputs = model(inputs.to(dtype) if inputs.is_floating_point() else inputs)
-        expected = (len(inputs), self._dataset.classes)
-        if not isinstance(outputs, Tensor) or outputs.shape != expected:
-            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else f"a {type(outputs).__name__}"
-            raise InputError(
-                f"model: it must return a score for each class, {expected}, but returned {found}"
-            )
+        self._task.check_outputs(outputs, len(inputs))
         layers = model.named_modules()
         self._strides = {name: layer.stride for name, layer in layers if isinstance(layer, nn.Conv2d)}
         return model

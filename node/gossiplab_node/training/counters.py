@@ -26,11 +26,24 @@ class Counters:
     away: bool = False
     """Whether a planned fault has taken the node out."""
     latest: dict[str, float] = field(default_factory=dict)
-    """The last evaluation's figures: `loss`, `accuracy`, and more."""
+    """The last evaluation's figures: `loss`, the objective, and more."""
 
     @property
     def bytes_sent(self) -> int:
         return sum(list(self.sent.values()))  # a copy, since other threads read while links are added
+
+    def columns(self) -> dict[str, float]:
+        """Those that metrics.csv has."""
+        names = (
+            "payload_bytes",
+            "rounds",
+            "silent_rounds",
+            "compute_seconds",
+            "encode_seconds",
+            "wait_seconds",
+        )
+        totals = {"bytes_sent": self.bytes_sent, "bytes_received": self.received.total()}
+        return totals | {name: getattr(self, name) for name in names}
 
     @property
     def seconds(self) -> float:

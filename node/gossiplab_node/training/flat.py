@@ -46,7 +46,7 @@ class FlatModel:
         self._frozen = {name: p for name, p in module.named_parameters() if not p.requires_grad}
 
         tensors = parameters | buffers
-        hosts = _hosts(tensors)
+        hosts = self._hosts = _hosts(tensors)
         own = {name: tensor for name, tensor in tensors.items() if name not in hosts}
         self.shapes = [tensor.shape for name, tensor in own.items() if name in parameters]
         """Of the tensors that `weights` is made of, in order."""
@@ -64,6 +64,17 @@ class FlatModel:
             tensor.data = views[name]
             table = self._owner(name)._parameters if name in parameters else self._owner(name)._buffers
             self._slots.append(_Slot(name, table, name.rpartition(".")[2], tensor, views[name]))  # type: ignore[arg-type]
+
+    def flat_gradient(self) -> Tensor:
+        """Gathers the gradients in a vector laid out like `weights`, of which the parameters' then are views."""
+        self.reclaim()
+        gradient = torch.zeros_like(self.weights)
+        for (name, *_), parameter in zip(self._slots, self.parameters, strict=False):
+            view = gradient.as_strided(parameter.shape, parameter.stride(), parameter.storage_offset())
+            if parameter.grad is not None:
+                view.add_(parameter.grad)
+            parameter.grad = None if name in self._hosts else view
+        return gradient
 
     def drop_gradients(self) -> None:
         if type(self.module).zero_grad is not nn.Module.zero_grad:  # it has more to clear, as Opacus's does

@@ -6,9 +6,12 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from gossiplab_node.config.train import TrainConfig
+from gossiplab_node.config.train import OptimizerConfig, TrainConfig
 from gossiplab_node.errors import InputError
+from gossiplab_node.extensions import with_options
 from gossiplab_node.plugins import is_plugin, load_plugin
+
+_TORCH = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
 class Optimizer(Protocol):
@@ -54,15 +57,16 @@ class TorchOptimizer:
 
     def __init__(self, parameters: Sequence[nn.Parameter], config: TrainConfig) -> None:
         lr = config.lr.scale
-        self._optimizer: torch.optim.Optimizer
-        if is_plugin(config.optimizer):
-            self._optimizer = load_plugin(config.optimizer)(list(parameters), lr)
-            if not isinstance(self._optimizer, torch.optim.Optimizer):
-                found = type(self._optimizer).__name__
-                raise InputError(f"{config.optimizer} returned {found}, not a torch.optim.Optimizer")
+        name, options = config.optimizer.name, config.optimizer.options
+        if is_plugin(name):
+            build = load_plugin(name)
         else:
-            kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
-            self._optimizer = kind(parameters, lr, weight_decay=config.weight_decay)
+            build = _TORCH[name]
+            momentum = {"momentum": config.momentum, "nesterov": config.nesterov} if name == "sgd" else {}
+            options = {"weight_decay": config.weight_decay, **momentum, **options}
+        self._optimizer = with_options(name, build, ("parameters", "lr"), options)(list(parameters), lr)
+        if not isinstance(self._optimizer, torch.optim.Optimizer):
+            raise InputError(f"{name} returned {type(self._optimizer).__name__}, not a torch.optim.Optimizer")
         self._ratios = [group["lr"] / lr if lr else 1 for group in self._optimizer.param_groups]
 
     def step(self, lr: float) -> None:
@@ -70,7 +74,7 @@ class TorchOptimizer:
             group["lr"] = lr * ratio
         self._optimizer.step()
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> Any:
         return self._optimizer.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -78,4 +82,4 @@ class TorchOptimizer:
 
 
 def build_optimizer(parameters: Sequence[nn.Parameter], config: TrainConfig) -> Optimizer:
-    return Sgd(parameters, config) if config.optimizer == "sgd" else TorchOptimizer(parameters, config)
+    return (Sgd if config.optimizer == OptimizerConfig() else TorchOptimizer)(parameters, config)

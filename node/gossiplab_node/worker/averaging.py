@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gossiplab_node.tasks.evaluation import evaluate, predict
+from gossiplab_node.tasks.evaluation import evaluate, measure
 from gossiplab_node.training.learner import Learner
 from gossiplab_node.training.node import Node
 from gossiplab_node.transport.message import make_message
@@ -40,13 +40,13 @@ async def mean_values(nodes: Sequence[Node], total: int, links: Router) -> Tenso
 
 
 def evaluate_mean(mean: Tensor, learner: Learner, most: int | None) -> dict[str, float]:
-    """Borrows the learner's model for it."""
+    """The averaged model's row of average.csv. It is evaluated in the learner's model, which is then restored."""
     model, task = learner.model, learner.task
     own = model.values.clone()
     model.values.copy_(mean)
     try:
         figures = evaluate(model.module, task, most)
-        figures["loss"] = float(task.loss(*predict(model.module, task, "train", most)))
+        figures["loss"] = measure([model.module], task, "train", most)[0]["loss"]
     finally:
         model.values.copy_(own)
     return figures

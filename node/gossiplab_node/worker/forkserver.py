@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gossiplab_node.config.train import OptimizerConfig
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.worker import process
 
@@ -74,10 +75,8 @@ def _requests(wake: int) -> Iterator[dict[str, Any]]:
 def _preload(plan_file: Path) -> None:
     """Imports here what each worker of this plan would otherwise import for itself."""
     experiment = Plan.model_validate_json(plan_file.read_bytes()).experiment
-    if experiment.train.optimizer != "sgd":
+    if experiment.train.optimizer != OptimizerConfig():
         importlib.import_module("torch._dynamo")
-    if experiment.model.name in ("resnet18", "resnet50"):
-        importlib.import_module("torchvision")
 
 
 def _fork(plan_file: Path, index: int) -> int:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from gossiplab_node.contract.objective import ACCURACY
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.status import Heartbeat, Idle, Lease
@@ -29,7 +28,7 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host, idle: Callable[[],
         if unchanged * INTERVAL > plan.abandonment or previous.holder not in ("", lease.holder):
             return
         counters_by_node = [node.counters for node in host.nodes]
-        evaluated = [counters.latest for counters in counters_by_node if "accuracy" in counters.latest]
+        evaluated = [counters.latest for counters in counters_by_node if "loss" in counters.latest]
         heartbeat = Heartbeat(
             beat=beat,
             metrics_port=host.metrics_port,
@@ -38,8 +37,8 @@ def beat_until_abandoned(plan: Plan, worker: int, host: Host, idle: Callable[[],
             bytes_sent=sum(counters.bytes_sent for counters in counters_by_node),
             evaluated=len(evaluated),
             loss_sum=sum(figures["loss"] for figures in evaluated),
-            objective=ACCURACY,
-            objective_sum=sum(figures["accuracy"] for figures in evaluated),
+            objective=host.objective,
+            objective_sum=sum(figures[host.objective.column] for figures in evaluated if host.objective),
             idle=idle(),
         )
         write_atomically(folder.heartbeat(worker), heartbeat.model_dump_json())

@@ -8,6 +8,7 @@ import torch
 
 from gossiplab_node.algorithms import Setting, algorithm_class
 from gossiplab_node.config.pruning import Cell
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.files import write_atomically
@@ -17,13 +18,14 @@ from gossiplab_node.plugins import is_plugin
 from gossiplab_node.seeds import derive_seed
 from gossiplab_node.state.nested import is_intact, load_state, save_state
 from gossiplab_node.state.tensorfile import write_tensors
+from gossiplab_node.tasks import build_task
 from gossiplab_node.tasks.evaluation import MetricError, evaluate_each
-from gossiplab_node.tasks.task import Task
 from gossiplab_node.topology import build_graph
 from gossiplab_node.training.counters import Counters
 from gossiplab_node.training.learner import Learner
 from gossiplab_node.training.node import Node
 from gossiplab_node.training.rehearsal import check_saved_model, rehearse
+from gossiplab_node.training.stepper import build_stepper
 from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
 from gossiplab_node.transport.router import Route, Router
 from gossiplab_node.transport.shaping import shapes_any
@@ -43,18 +45,19 @@ class Host:
         self.graph = build_graph(plan.experiment.topology, plan.experiment.nodes, plan.experiment.seed)
         self.nodes: list[Node] = []
         self.steps = 0
+        self.objective: Objective | None = None
         self.metrics: Metrics | None = None
         self.metrics_port: int | None = None
 
     async def prepare(self, order: Order) -> Reply:
         plan, experiment = self._plan, self._plan.experiment
         device = claim_device(experiment.train, self._worker)
-        task = self.task = Task(experiment, plan.data, device)
+        task = self.task = build_task(experiment, plan.data, device)
         ids = plan.nodes_of(self._worker)
         learners = [Learner(id, task.initial_model(), task) for id in ids]
         task.bf16 = uses_bf16(experiment.train, learners[0].model.module, device)
         if self._worker == 0:
-            rehearse(task)
+            await rehearse(task)
         setting = Setting(
             config=experiment.algorithm.in_steps(task.steps_per_epoch),
             graph=self.graph,
@@ -67,8 +70,10 @@ class Host:
             shaped=shapes_any(self.graph, experiment.link),
             has_outages=experiment.has_outages,
         )
-        self.nodes = [Node(learner.node, learner, setting, self._links) for learner in learners]
-        self.steps = task.steps
+        stepper = build_stepper(task)
+        self.steps, self.objective = task.steps, task.objective
+        self.nodes = [Node(learner, stepper, setting, self._links) for learner in learners]
+        is_virtual = self.nodes[0].clock.is_virtual
         if experiment.pruning:
             from gossiplab_node.pruning.study import Study  # no other run needs what this imports
 
@@ -82,7 +87,7 @@ class Host:
         self._sketched = torch.randint(size, (SKETCH,), generator=generator) if size > SKETCH else slice(None)
         self._spec = algorithm_class(str(experiment.algorithm.name)).spec
         small = dense_bytes <= BUNDLED or not self._spec.dense
-        bundles = small and (experiment.link.clock == "virtual" or not setting.shaped)
+        bundles = small and (is_virtual or not setting.shaped)
         self._links.open(self._allows, 16 * dense_bytes + (64 << 20), range(plan.workers if bundles else 0))
         self.metrics = Metrics(
             plan.name, self._worker, {n.id: n.counters for n in self.nodes}, dense_bytes, device
@@ -93,6 +98,8 @@ class Host:
             "steps_per_epoch": task.steps_per_epoch,
             "parameters": size,
             "consensus_step": setting.consensus_step if experiment.algorithm.consensus_step else None,
+            "objective": task.objective.model_dump(),
+            "clock": "virtual" if is_virtual else "real",
             "device": device.type,
             "precision": "bf16" if task.bf16 else "fp32",
             "threads": experiment.train.threads,
@@ -104,8 +111,7 @@ class Host:
         self.task.bf16 = order.bf16
         if not is_plugin(str(self._plan.experiment.algorithm.name)):
             return Reply()
-        counters_by_node = await asyncio.gather(*(node.rehearse() for node in self.nodes))
-        return self._traffic(counters_by_node)
+        return self._traffic(await asyncio.gather(*(node.rehearse() for node in self.nodes)))
 
     def _traffic(self, counters_by_node: Sequence[Counters]) -> Reply:
         pairs = zip(self.nodes, counters_by_node, strict=True)
@@ -125,9 +131,8 @@ class Host:
 
     async def evaluate(self, order: Order) -> Reply:
         if self.nodes[0].counters.step == self.steps and self.task.has_own_model:
-            for (
-                node
-            ) in self.nodes:  # the last figures are of the weights as they are saved, in the model's types
+            # The last figures are of the weights as they are saved, in the types that the model was built with.
+            for node in self.nodes:
                 node.learner.model.module.load_state_dict(node.learner.model.state_dict())
         try:
             return await self._evaluate()
@@ -139,7 +144,7 @@ class Host:
         if self._plan.experiment.train.eval_average:
             mean = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
         reply = Reply()
-        most = self.task.eval_samples(self.nodes[0].counters.step)
+        most = self.task.config.eval_samples if self.nodes[0].counters.step < self.steps else None
         evaluations = evaluate_each([node.learner.model.module for node in self.nodes], self.task, most)
         for node, evaluation in zip(self.nodes, evaluations, strict=True):
             sketch = node.learner.model.weights[self._sketched].cpu().numpy().tobytes()

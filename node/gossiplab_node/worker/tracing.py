@@ -4,6 +4,7 @@
 writes a `Trace`, and prints an empty line when that process has ended.
 """
 
+import asyncio
 import os
 import re
 import sys
@@ -89,11 +90,11 @@ class _Tracer:
     def _rehearse(self, experiment: Experiment) -> None:
         import torch
 
-        from gossiplab_node.tasks.task import Task
+        from gossiplab_node.tasks import build_task
         from gossiplab_node.training.rehearsal import rehearse
 
         assert self._request.data is not None
-        rehearse(Task(experiment, self._request.data, torch.device("cpu")))
+        asyncio.run(rehearse(build_task(experiment, self._request.data, torch.device("cpu"))))
 
     def _save(self, training: set[str] | None) -> None:
         trace = self._trace
@@ -145,7 +146,7 @@ def serve() -> None:
     import_module("gossiplab_node.tasks.task")
     for line in sys.stdin.buffer:
         request = Request.model_validate_json(line)
-        if request.experiment and request.experiment.train.optimizer != "sgd":
+        if request.experiment and request.experiment.train.optimizer.name != "sgd":
             import_module("torch._dynamo")  # torch's optimizers do, and it takes long
         child = os.fork()
         if child == 0:

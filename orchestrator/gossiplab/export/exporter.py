@@ -20,9 +20,9 @@ from gossiplab_node.files import write_atomically
 from gossiplab_node.hardware import claim_device
 from gossiplab_node.pruning.compact import SUFFIX, pack_model, read_model, unpack_model
 from gossiplab_node.pruning.evaluator import Evaluator
-from gossiplab_node.pruning.finetuning import Alone
+from gossiplab_node.pruning.finetuning import Federation
+from gossiplab_node.tasks import build_task
 from gossiplab_node.tasks.evaluation import evaluate
-from gossiplab_node.tasks.task import Task
 
 CHECKED_SAMPLES = 64
 
@@ -48,7 +48,7 @@ class Exporter:
         data, train = prepare(experiment), experiment.train
         if train.device == "cuda":  # a model that was trained on a GPU can be exported without one
             train = train.model_copy(update={"device": "auto"})
-        self._node, self._task = node, Task(experiment, data, claim_device(train, 0))
+        self._node, self._task = node, build_task(experiment, data, claim_device(train, 0))
         self._evaluator = Evaluator(self._task, Description.read(data), experiment.pruning or PruningConfig())
         self._blueprint = self._evaluator.unpruned
         self.model: nn.Module = self._task.initial_model().float()
@@ -63,7 +63,7 @@ class Exporter:
 
     def prune(self, cell: Cell) -> None:
         """`finetune` trains on this node's data alone."""
-        pruner = asyncio.run(self._evaluator.make(self.model, cell, self._node, Alone()))
+        pruner = asyncio.run(self._evaluator.make(self.model, cell, self._node, Federation()))
         self.model, self._blueprint = pruner.model, self._evaluator.blueprint(pruner)
         if cell.percent:
             self._pruned = f", {pruner.share_gone(self.model):.0%} of weights gone"

@@ -123,7 +123,7 @@ def test_paths_start_where_they_were_written(write, monkeypatch):
     monkeypatch.chdir(here.parent)
     loaded = load_experiment(write("model: my.py:f\ntopology: line.yaml"), ["train.loss=my.py:f"])
     experiment = loaded.experiment
-    assert (experiment.model.name, experiment.train.loss) == (f"{beside}:f", f"{here}:f")
+    assert (experiment.model.name, experiment.train.loss.name) == (f"{beside}:f", f"{here}:f")
     assert (loaded.name, experiment.topology.name, experiment.nodes) == ("experiment", "line", 3)
 
 
