@@ -86,19 +86,19 @@ class Sources:
         return self
 
     def kept(self, folder: Path, name: str) -> Source | None:
-        """The module, if it is not to be looked for on the disk."""
+        """Returns the module if there is a copy of it, which is then used in place of the disk."""
         return None
 
     def read(self, folder: Path, name: str, file: Path) -> Source:
-        """A module that was found on the disk."""
+        """Reads a module that was found on the disk."""
         return Source.read(file)
 
     def note(self, folder: Path, name: str, source: Source) -> None:
-        """Is told of each module before it runs."""
+        """Records a module just before it runs."""
         self.loaded[folder, name] = source
 
     def forget_edited(self) -> None:
-        """Lets a long-lived process see edits."""
+        """Forgets all modules if one has been edited, so that a long-lived process runs the new text."""
         try:
             is_edited = any(Source.read(source.file) != source for source in self.loaded.values())
         except OSError:
@@ -171,7 +171,8 @@ class _Scope:
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        self.claim(globals.get("__package__") or "" if level else name)
+        is_relative = level > 0
+        self.claim((globals.get("__package__") or "") if is_relative else name)
         return builtins.__import__(name, globals, locals, fromlist, level)
 
     def claim(self, name: str) -> None:
@@ -182,9 +183,8 @@ class _Scope:
             return
         for other in [other for other in list(sys.modules) if other.partition(".")[0] == top]:
             del sys.modules[other]
-        sys.modules.update(
-            {own: module for own, module in self._modules.items() if own.partition(".")[0] == top}
-        )
+        own = {key: module for key, module in self._modules.items() if key.partition(".")[0] == top}
+        sys.modules.update(own)
 
     def find(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         top = name.partition(".")[0]
@@ -197,7 +197,7 @@ class _Scope:
             if file is None:
                 return spec
             if top == name and not file.is_relative_to(self._folder) and _library_imports():
-                return spec  # such as code that the library has generated
+                return spec  # A library's own import, as of code that it has generated, is left alone.
             source = self._sources.read(self._folder, name, file)
         self._sources.note(self._folder, name, source)
         return self._spec(name, source)
@@ -228,7 +228,7 @@ class _Scope:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """Leaves that to Python."""
+        """Returns None, so that Python creates the module as usual."""
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
@@ -284,17 +284,22 @@ def _spec_from_file_location(name: str, location: Any = None, **options: Any) ->
     return scope.find_file(name, file) if scope and file else spec
 
 
+def _scope_of(frame: FrameType) -> _Scope | None:
+    """Returns the scope whose code runs in the frame. A scope's modules have its own `__import__` as a builtin."""
+    scope = getattr(frame.f_builtins.get("__import__"), "__self__", None)
+    return scope if isinstance(scope, _Scope) else None
+
+
 def _calling_scope() -> _Scope | None:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        scope = getattr(frame.f_builtins.get("__import__"), "__self__", None)
-        if isinstance(scope, _Scope):
-            return scope
+    """Returns the scope of the innermost code of a user's on the stack."""
+    frame = sys._getframe()
+    while frame.f_back and not _scope_of(frame):
         frame = frame.f_back
-    return None
+    return _scope_of(frame)
 
 
 def _attribute_path(folder: Path | None) -> None:
+    """Records that the new entries of `sys.path` were added by this folder's plug-ins, or with None by no plug-in."""
     for entry in sys.path:
         _added_by.setdefault(entry, folder)
 
@@ -304,7 +309,7 @@ def _library_imports() -> bool:
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, "importlib")):
         frame = frame.f_back
-    return not isinstance(getattr(frame.f_builtins.get("__import__"), "__self__", None), _Scope)
+    return _scope_of(frame) is None
 
 
 def users_file(spec: ModuleSpec | None) -> Path | None:

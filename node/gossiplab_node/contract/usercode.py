@@ -42,6 +42,15 @@ def module_key(number: int, name: str) -> str:
 
 
 class Code(Sources):
+    """The text of the user's modules that one run uses.
+
+    Args:
+        folders: The folders of the experiment's plug-ins, whose places in this list are their numbers in the copy.
+        modules: Each module by its path in the copy.
+        imported: The paths of the modules that Python has imported. The others are kept in case it does so later.
+        for_metrics: The paths of the imported modules that only the metrics need.
+    """
+
     def __init__(
         self,
         folders: list[Path],
@@ -52,16 +61,14 @@ class Code(Sources):
         super().__init__()
         self.folders, self.modules = folders, dict(modules)
         self.imported = set(imported)
-        """The modules that Python has really imported. The others are there in case it does so later."""
         self.for_metrics = set(for_metrics)
-        """The imported modules that only the metrics need."""
         self.mended: Code | None = None
         self._metrics: set[str] = set()
         self._taken = time.time()
         self._home: Path | None = None
 
     def write(self, home: Path) -> None:
-        """Takes the place of the copy in `home`, once it is whole. Without plug-ins there is nothing to write."""
+        """Writes a whole new copy, and then puts it in the place of `home`. Without plug-ins it writes nothing."""
         if not self.modules:
             return
         draft = home.with_name(DRAFT)

@@ -8,7 +8,6 @@ import asyncio
 import os
 import re
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -31,7 +30,7 @@ from gossiplab_node.plugins import (
 class Request(BaseModel):
     plugins: list[str]
     experiment: Experiment | None = None
-    """With it, the plug-ins are also called, on the prepared `data`."""
+    """If it is given, the plug-ins are also called, on the prepared `data`."""
     data: Path | None = None
     out: Path
     cwd: Path
@@ -44,7 +43,7 @@ class Trace(BaseModel):
     imported: set[str] = set()
     for_metrics: set[str] = set()
     spec: dict[str, Any] | None = None
-    """That of the first plug-in, if the request has no experiment."""
+    """The `spec` of the plug-in, if the request has no experiment."""
     error: str | None = None
 
 
@@ -72,6 +71,7 @@ class _Tracer:
     def _try(
         self, plugins: list[str], experiment: Experiment | None, training: set[str] | None = None
     ) -> None:
+        """Loads and rehearses the plug-ins. For the metrics, `training` holds what was imported without them."""
         for plugin in plugins:
             try:
                 found = load_plugin(plugin)
@@ -79,7 +79,7 @@ class _Tracer:
                     self._trace.spec = found.spec.model_dump(mode="json")
             except (Exception, SystemExit) as error:
                 self._trace.error = describe_failure(plugin, error)
-        self._save(training)  # the call below may end the process
+        self._save(training)  # The rehearsal may end the process.
         if experiment is not None:
             try:
                 self._rehearse(experiment)
@@ -108,38 +108,46 @@ class _Tracer:
         write_atomically(self._request.out, trace.model_dump_json())
 
     def _within_reach(self, folder: Path) -> dict[str, Path]:
-        """The imported modules, and the user's others whose names occur in them, which a run may import later."""
+        """Returns the imported modules, and those of the user's others whose names occur in any that is returned.
+
+        A run may import these later, such as in a branch that the rehearsal did not take.
+        """
         found = {name: source.file for (at, name), source in self._sources.loaded.items() if at == folder}
+        imported, unread = set(found), set(found)
         words: set[str] = set()
-        read: set[str] = set()
-        while found.keys() - read and self._request.experiment:
-            texts = (Source.read(found[name]).text for name in found.keys() - read)
-            names = set(re.findall(r"\w+", b" ".join(texts).decode(errors="replace"))) - words
-            words |= names
-            read |= found.keys()
-            for package, known in found.items():
-                if known.name == "__init__.py" and not package.endswith(".py"):
-                    with suppress(OSError):
-                        names |= {
-                            f"{package}.{path.stem}" for path in known.parent.iterdir() if path.stem in words
-                        }
-            for name in names - found.keys() - {"gossiplab", "gossiplab_node"}:
-                package, _, last = name.rpartition(".")
-                path = [str(found[package].parent)] if package else None
-                # By its last name alone, since the package that it is in may not have been imported.
-                file = users_file(self._sources.scopes[folder].search(last, path))
-                if (
-                    file
-                    and not last.startswith("__")
-                    and (not package or file.is_relative_to(found[package].parent))
-                ):
+        while unread and self._request.experiment:
+            text = b" ".join(Source.read(found[name]).text for name in unread)
+            new_words = set(re.findall(r"\w+", text.decode(errors="replace"))) - words
+            words |= new_words
+            unread = set()
+            for name in (new_words | _submodules(found, words)) - found.keys():
+                file = self._find(folder, name, found)
+                if file:
                     found[name] = file
-        packages = {name.rpartition(".")[0] for name in found}
-        return {
-            name: file
-            for name, file in found.items()
-            if file.exists() or name in packages or (folder, name) in self._sources.loaded
-        }
+                    unread.add(name)
+        # A folder without `__init__.py` counts as a package only if a module in it is needed.
+        needed = imported | {name.rpartition(".")[0] for name in found}
+        return {name: file for name, file in found.items() if name in needed or file.exists()}
+
+    def _find(self, folder: Path, name: str, found: dict[str, Path]) -> Path | None:
+        """Returns the user's module of this name. Its package is in `found`, but may not have been imported."""
+        package, _, last = name.rpartition(".")
+        if last.startswith("__") or name in ("gossiplab", "gossiplab_node"):
+            return None
+        home = found[package].parent if package else None
+        file = users_file(self._sources.scopes[folder].search(last, [str(home)] if home else None))
+        return file if file and (home is None or file.is_relative_to(home)) else None
+
+
+def _submodules(modules: dict[str, Path], words: set[str]) -> set[str]:
+    """Returns the dotted names of the entries of the packages among `modules` that are named by one of `words`."""
+    return {
+        f"{package}.{path.stem}"
+        for package, file in modules.items()
+        if file.name == "__init__.py" and not package.endswith(".py")
+        for path in file.parent.glob("*")
+        if path.stem in words
+    }
 
 
 def serve() -> None:
@@ -147,7 +155,7 @@ def serve() -> None:
     for line in sys.stdin.buffer:
         request = Request.model_validate_json(line)
         if request.experiment and request.experiment.train.optimizer.name != "sgd":
-            import_module("torch._dynamo")  # torch's optimizers do, and it takes long
+            import_module("torch._dynamo")  # torch's optimizers import it, which is slow in every child.
         child = os.fork()
         if child == 0:
             try:
@@ -161,7 +169,7 @@ def serve() -> None:
                 os._exit(0)
         os.waitpid(child, 0)
         os.write(1, b"\n")
-    os._exit(0)  # torch takes long to unload
+    os._exit(0)  # An ordinary exit would wait for torch to unload.
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from gossiplab_node.plugins import split_plugin
 
 
 def failed_in_metric(summary: Mapping[str, Any]) -> bool:
-    """A mended metric may fail in another way, as with a missing import, so the first failure is remembered."""
+    """Whether the run failed in a metric, now or before an attempt at mending it that failed in another way."""
     has_failed = summary.get("metric_failed") or "train.metrics:" in (summary.get("error") or "")
     return summary["status"] == "failed" and bool(has_failed)
 
@@ -36,7 +36,7 @@ def _text(code: Code, key: str) -> bytes | None:
 
 
 def _present_text(kept: Code, present: Code, key: str) -> bytes | None:
-    """A module that only a worker has imported may be unknown to `present`."""
+    """Returns the module as it is now. If only a worker imported it, `present` lacks it, and the disk is read."""
     if key in present.modules:
         return present.modules[key].text
     file = kept.modules[key].file

@@ -24,6 +24,7 @@ from gossiplab_node.worker.tracing import Request, Trace
 
 IDLE_SECONDS = 30
 """How long the tracing process waits for another request, with torch imported."""
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def algorithm_spec(reference: str) -> dict[str, Any] | None:
@@ -51,15 +52,8 @@ def present_code(experiment: Experiment, data: Path) -> Code:
 
 
 def _trace(plugins: list[str], experiment: Experiment | None, data: Path | None) -> Trace:
-    # Text among the options may name a module. No other key is likely to decide what is imported, and a module
-    # that is missed here is still noticed when a worker imports it.
-    options = (
-        [*experiment.model.options.values(), *(experiment.algorithm.options or {}).values()]
-        if experiment
-        else None
-    )
-    names = options and [option for option in options if not isinstance(option, int | float)]
-    key = json.dumps([plugins, names, str(Path.cwd()), _python_path(), sys.executable])
+    question = [plugins, experiment and _deciding_keys(experiment)]
+    key = json.dumps([question, str(Path.cwd()), _python_path(), sys.executable])
     record = cache_folder() / "traces" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     with suppress(OSError, ValueError):
         state, content = json.loads(record.read_bytes())
@@ -67,15 +61,24 @@ def _trace(plugins: list[str], experiment: Experiment | None, data: Path | None)
         if state == _state(plugins, trace):
             return trace
     trace = _tracer.ask(plugins, experiment, data)
-    if not trace.error:  # its cause may lie outside the user's files
+    if not trace.error:  # A failure is not kept, since its cause may lie outside the user's files.
         with suppress(OSError):
             content = [_state(plugins, trace), trace.model_dump(mode="json")]
             write_atomically(record, json.dumps(content), mode=0o600)
     return trace
 
 
+def _deciding_keys(experiment: Experiment) -> list[Any]:
+    """Returns what may change a trace beside its plug-ins: which of them are metrics, and text among the options.
+
+    Such text may name a module. If another key decides an import, that is noticed when a worker imports it.
+    """
+    options = [*experiment.model.options.values(), *(experiment.algorithm.options or {}).values()]
+    return [experiment.train.metrics, [option for option in options if not isinstance(option, int | float)]]
+
+
 def _state(plugins: list[str], trace: Trace) -> str:
-    """Changes with the files that were traced, with the modules that could be imported beside them, and with ours."""
+    """Returns a hash of the traced files, of the names of the modules beside them, and of our own source."""
     digest = hashlib.sha256(source_digest().encode())
     for file in sorted(trace.files.values()):
         digest.update(hashlib.sha256(Source.read(file).text).digest())
@@ -85,13 +88,12 @@ def _state(plugins: list[str], trace: Trace) -> str:
 
 
 def _python_path() -> list[str]:
-    return [
-        str(Path(entry).absolute()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
-    ]
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [str(Path(entry).absolute()) for entry in entries if entry]
 
 
 class _Tracer:
-    """The near end of the tracing process, which is started when it is needed."""
+    """Sends requests to the tracing process. It starts that process when needed, and ends it when it is idle."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -100,24 +102,8 @@ class _Tracer:
         self._timer = threading.Timer(0, self.close)
 
     def ask(self, plugins: list[str], experiment: Experiment | None, data: Path | None) -> Trace:
-        environment = os.environ | dict.fromkeys(
-            ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
-        )
         with self._lock, tempfile.TemporaryDirectory() as folder:
             self._timer.cancel()
-            if not self._process or self._process.poll() is not None or self._path != _python_path():
-                self.close()
-                self._path = _python_path()
-                self._process = subprocess.Popen(
-                    [sys.executable, "-B", "-P", "-m", "gossiplab_node.worker.tracing"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    bufsize=0,
-                    env=environment,
-                    start_new_session=True,
-                )
-            assert self._process.stdin and self._process.stdout
             out = Path(folder, "trace.json")
             request = Request(
                 plugins=plugins,
@@ -125,11 +111,13 @@ class _Tracer:
                 data=data,
                 out=out,
                 cwd=Path.cwd(),
-                environment=environment,
+                environment=os.environ | _ONE_THREAD,
             )
+            process = self._started()
+            assert process.stdin and process.stdout
             try:
-                self._process.stdin.write(request.model_dump_json().encode() + b"\n")
-                self._process.stdout.readline()
+                process.stdin.write(request.model_dump_json().encode() + b"\n")
+                process.stdout.readline()
             except BaseException:
                 self.close()
                 raise
@@ -140,11 +128,27 @@ class _Tracer:
                 return Trace(error=f"loading {', '.join(plugins)} ended the process")
             return Trace.model_validate_json(out.read_bytes())
 
+    def _started(self) -> subprocess.Popen[bytes]:
+        if not self._process or self._process.poll() is not None or self._path != _python_path():
+            self.close()
+            self._path = _python_path()
+            self._process = subprocess.Popen(
+                [sys.executable, "-B", "-P", "-m", "gossiplab_node.worker.tracing"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                env=os.environ | _ONE_THREAD,
+                start_new_session=True,
+            )
+        return self._process
+
     def close(self) -> None:
+        """Kills the tracing process and all that the user's code has started from it."""
         with self._lock:
             if self._process:
                 with self._process, suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)  # with all that the user's code has started
+                    os.killpg(self._process.pid, signal.SIGKILL)
             self._process = None
 
 

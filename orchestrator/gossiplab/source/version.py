@@ -9,14 +9,17 @@ from pathlib import Path
 
 import gossiplab_node
 
-_PACKAGES = (Path(__file__).parent, Path(gossiplab_node.__file__).parent)
+_PACKAGES = (Path(__file__).parents[1], Path(gossiplab_node.__file__).parent)
 
 
 @cache
 def exact_version() -> str:
-    """Such as `0.1.0+ge16885f01234` in a checkout, and with a hash of the source if that is edited or installed."""
+    """Returns the version with its commit, as in `0.1.0+ge16885f01234`.
+
+    A hash of the source follows if the checkout has edits, and stands in the commit's place if there is no checkout.
+    """
     with suppress(OSError, subprocess.CalledProcessError):
-        _git("ls-files", "--error-unmatch", __file__)  # or the checkout is another project's
+        _git("ls-files", "--error-unmatch", __file__)  # This fails inside another project's checkout.
         commit = _git("rev-parse", "--short=12", "HEAD")
         is_dirty = _git("--no-optional-locks", "status", "--porcelain", "--", *map(str, _PACKAGES))
         edits = f".dirty.{source_digest()}" if is_dirty else ""

@@ -34,6 +34,10 @@ class _WithData(Experiment):
 
     prepared: Path = Field(exclude=True)
 
+    @classmethod
+    def of(cls, experiment: Experiment, prepared: Path) -> Experiment:
+        return cls.model_construct(**dict(experiment), prepared=prepared)
+
 
 class _Found(NamedTuple):
     experiment: Experiment
@@ -64,7 +68,7 @@ def read_plain_config(folder: RunFolder) -> dict[str, Any]:
 
 
 def read_config(folder: RunFolder) -> Experiment:
-    """config.yaml as it stands. No default is filled in anew, and the files that it names need not exist."""
+    """Returns config.yaml as it stands. No default is filled in anew, and the files that it names need not exist."""
     try:
         return Experiment.model_validate(read_plain_config(folder))
     except ValidationError as error:
@@ -79,7 +83,7 @@ def stored_experiment(folder: RunFolder) -> Experiment:
 
 
 def stored_code(folder: RunFolder, experiment: Experiment) -> Code:
-    """The run's copy. A run of version 0.1.0 has none, and `stored_experiment` has checked its files."""
+    """Returns the run's copy of the code. A run of version 0.1.0 has none, and gets the files on the disk."""
     code = Code.open(folder.code, experiment)
     if code is None and worker_plugins(experiment) and "origin" in folder.read_summary():
         raise InputError(f"the run's copy of your code, {folder.code}, is gone")
@@ -115,13 +119,13 @@ def _with_data(experiment: Experiment, name: str | None) -> Iterator[Experiment]
         yield experiment
         return
     if name and (private_folder() / name).is_dir():
-        yield _WithData.model_construct(**dict(experiment), prepared=private_folder() / name)
+        yield _WithData.of(experiment, private_folder() / name)
         return
     with suppress(InputError):
         if _file_in(experiment.data.name).exists():
-            yield _WithData.model_construct(**dict(experiment), prepared=prepare_data(experiment.data))
+            yield _WithData.of(experiment, prepare_data(experiment.data))
     for description in private_folder().glob("[!.]*/description.json"):
-        yield _WithData.model_construct(**dict(experiment), prepared=description.parent)
+        yield _WithData.of(experiment, description.parent)
 
 
 def _file_in(reference: str) -> Path:
@@ -183,12 +187,12 @@ def with_overrides(stored: Experiment, overrides: Sequence[str]) -> Experiment:
     if is_plugin(str(stored.algorithm.name)):
         stand_ins[str(stored.algorithm.name)] = "local"
     if not stored.data.is_built_in and not _file_in(stored.data.name).exists():
-        stand_ins[stored.data.name] = "digits"
+        stand_ins[stored.data.name] = f"{__file__}:load"
     plain = _with_references(stored, stand_ins)
     before, after = (load_experiment(plain, given).experiment.dump() for given in ((), overrides))
     experiment = Experiment.model_validate(_with_changes(stored.dump(), before, after))
     if isinstance(stored, _WithData) and experiment.data.name == stored.data.name:
-        return _WithData.model_construct(**dict(experiment), prepared=stored.prepared)
+        return _WithData.of(experiment, stored.prepared)
     return experiment
 
 

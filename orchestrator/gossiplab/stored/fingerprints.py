@@ -18,9 +18,11 @@ _APART = ("checkpoint", "pruning")
 def fingerprint(
     experiment: Experiment, data: Path | None = None, describe: Callable[[Path], str] = lambda file: file.name
 ) -> str:
-    """Changes when the settings do, or the samples. `data` is the prepared form of the user's own, if it is known.
+    """Returns a hash of the settings and the samples.
 
-    `describe` gives what stands for a plug-in's file.
+    `data` is the prepared form of the user's own data, if that is known. `describe` gives the text that stands
+    for a plug-in's file.
+
     Keys at their default are left out, so a version that adds a key changes no fingerprint. So are
     `checkpoint`, which decides no figure, and `pruning`, whose cells can be added to a trained run.
     """
