@@ -27,6 +27,7 @@ from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec
 from gossiplab_node.config.experiment import MAX_NODES, Experiment
 from gossiplab_node.config.section import spelling
 from gossiplab_node.errors import InputError
+from gossiplab_node.plugins import is_plugin
 from gossiplab_node.topology import Graph, build_graph
 from gossiplab_node.topology.outage import check_faults
 from gossiplab_node.topology.suitability import check_suitable
@@ -116,9 +117,13 @@ class _File:
     def load(self, swept: Sequence[Override]) -> Loaded:
         overrides = [*swept, *self.sweep.fixed]
         tree = apply(self.tree, overrides)
-        if topology := find(tree, ("topology",)):
+        topology = find(tree, ("topology",))
+        if topology:
             tree = put(tree, ("topology",), self._topologies.inline(topology))
         given = validate(Experiment, tree)
+        if given.data.options and not is_plugin(given.data.name):
+            key, options = tree.nearest(("data", "options"))
+            raise options.origin.error(f"{given.data.name} takes none; they are for a my_data.py:load", key)
         try:
             given, notices = self._fit_shipped_algorithm(given, overrides)
             spec = _spec_of(given.algorithm.name) if given.algorithm.name else None
@@ -195,7 +200,8 @@ def _as_given(value: Any, entry: Entry, key: Key) -> Any:
     """Returns those parts of the resolved `value` that `entry` sets, in their shortest form."""
     if isinstance(value, str):
         return value.removeprefix(f"{entry.origin.folder.resolve()}{os.sep}")
-    if not isinstance(value, dict) or not (section := section_at(key)):
+    section = section_at(key)
+    if not isinstance(value, dict) or not section:
         return value
     if entry.value is None:
         return None

@@ -1,10 +1,11 @@
-"""Calls a user's `my_data.py:load`, as `python -m gossiplab.datasets.loader REFERENCE OUT`.
+"""Calls a user's `my_data.py:load`, as `python -m gossiplab.datasets.loader REFERENCE OPTIONS OUT`.
 
 It notes which files the function reads, since an edit to those changes the data too. That needs a process of
 its own: in a notebook, modules that are already imported would hide their reads. The user's modules are among
 the files that are read, since a plug-in's imports never come from cached bytecode.
 """
 
+import json
 import os
 import pickle
 import sys
@@ -27,18 +28,18 @@ _NATIVE = {".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensor
 _NOT_DATA = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "/proc", "/sys", "/dev")
 
 
-def main(reference: str, out: Path) -> None:
+def main(reference: str, options: dict[str, Any], out: Path) -> None:
     """Pickles the arrays and the stamps into `out`, or else the InputError."""
     outcome: tuple[Arrays, Stamps] | InputError
     try:
-        outcome = _call(reference)
+        outcome = _call(reference, options)
     except InputError as error:
         outcome = InputError(str(error))
     with out.open("wb") as file:
         pickle.dump(outcome, file, pickle.HIGHEST_PROTOCOL)
 
 
-def _call(reference: str) -> tuple[Arrays, Stamps]:
+def _call(reference: str, options: dict[str, Any]) -> tuple[Arrays, Stamps]:
     file, _ = split_plugin(reference)
     read = {str(path) for path in file.parent.iterdir() if path.suffix in _NATIVE}
 
@@ -51,7 +52,7 @@ def _call(reference: str) -> tuple[Arrays, Stamps]:
 
     sys.addaudithook(note)
     try:
-        given = _name_arrays(load_plugin(reference)(), reference)
+        given = _name_arrays(load_plugin(reference)(**options), reference)
     except (Exception, SystemExit) as error:
         hint = f" (it runs in {file.parent})" if isinstance(error, FileNotFoundError) else ""
         raise InputError(describe_failure(reference, error) + hint) from None
@@ -122,4 +123,4 @@ def _classes_of(part: Any) -> list[str]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(sys.argv[1], json.loads(sys.argv[2]), Path(sys.argv[3]))

@@ -1,5 +1,6 @@
 """Reads a user's own data: a .npz file, a folder of images, or what `my_data.py:load` returns."""
 
+import json
 import pickle
 import subprocess
 import sys
@@ -27,10 +28,10 @@ def stamp(path: str | Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def read_own(source: str) -> tuple[Arrays, Stamps, list[str]]:
+def read_own(source: str, options: dict[str, Any]) -> tuple[Arrays, Stamps, list[str]]:
     """Returns the arrays, a stamp of each file and folder that went into them, and notes for the user."""
     if is_plugin(source):
-        return *_run_loader(source), []
+        return *_run_loader(source, options), []
     path = Path(source)
     if path.is_dir():
         from gossiplab.datasets.image_layout import find_layout
@@ -57,12 +58,13 @@ def _read_npz(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _run_loader(reference: str) -> tuple[Arrays, Stamps]:
+def _run_loader(reference: str, options: dict[str, Any]) -> tuple[Arrays, Stamps]:
     file, _ = split_plugin(reference)
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "outcome.pickle")
-        command = [sys.executable, "-B", "-P", "-m", "gossiplab.datasets.loader", reference, str(out)]
-        status = subprocess.run(command, cwd=file.parent, check=False).returncode
+        command = [sys.executable, "-B", "-P", "-m", "gossiplab.datasets.loader"]
+        arguments = [reference, json.dumps(options), str(out)]
+        status = subprocess.run(command + arguments, cwd=file.parent, check=False).returncode
         if status or not out.exists():
             raise RunError(f"{reference} ended its process with status {status}")
         with out.open("rb") as written:

@@ -1,7 +1,8 @@
 """Prepares a data set once, however many runs ask for it at the same time.
 
 A prepared folder appears whole or not at all, and never changes. A user's own data is filed under a digest of
-its arrays. A receipt remembers which files gave that digest, so that they are read again only after a change.
+its arrays. A receipt for each source and its options remembers which files gave that digest, so that they are read
+again only after a change.
 """
 
 import hashlib
@@ -28,7 +29,7 @@ _READERS_REVISION = 2
 def prepare_data(config: DataConfig) -> Path:
     """The folder of arrays that workers map. It downloads and converts what is not there yet."""
     try:
-        return _prepare_published(config.name) if config.is_built_in else _prepare_own(config.name)
+        return _prepare_published(config.name) if config.is_built_in else _prepare_own(config)
     except OSError as error:
         raise RunError(
             f"cannot prepare {config.name}: {error}. GOSSIPLAB_DATA names the data folder"
@@ -45,7 +46,7 @@ def data_fingerprint(config: DataConfig) -> str:
 
 def find_prepared(name: str) -> Path | None:
     """The folder of a built-in set, if it has been prepared."""
-    return next((path for root in data_folders() if (path := root / PREPARED / name).is_dir()), None)
+    return next(filter(Path.is_dir, (root / PREPARED / name for root in data_folders())), None)
 
 
 def _prepare_published(name: str) -> Path:
@@ -62,13 +63,14 @@ def _prepare_published(name: str) -> Path:
     return folder
 
 
-def _prepare_own(source: str) -> Path:
+def _prepare_own(config: DataConfig) -> Path:
+    source = json.dumps([config.name, config.options]) if config.options else config.name
     receipt = private_folder() / f"{_short_hash(source)}-{_READERS_REVISION}.json"
     with _locked(receipt):
         folder = _unchanged(receipt)
         if folder:
             return folder
-        arrays, stamps, notes = read_own(source)
+        arrays, stamps, notes = read_own(config.name, config.options or {})
         # Equal samples share a digest, but need a folder for each type and for each set of class names.
         form = json.dumps([arrays.x_train.dtype.name, arrays.class_names])
         folder = receipt.with_name(f"{arrays.digest()}-{_short_hash(form)[:8]}")

@@ -73,8 +73,10 @@ def _deciding_keys(experiment: Experiment) -> list[Any]:
 
     Such text may name a module. If another key decides an import, that is noticed when a worker imports it.
     """
-    options = [*experiment.model.options.values(), *(experiment.algorithm.options or {}).values()]
-    return [experiment.train.metrics, [option for option in options if not isinstance(option, int | float)]]
+    train = experiment.train
+    sections = (experiment.model, experiment.algorithm, train.loss, train.optimizer)
+    options = [option for section in sections for option in (section.options or {}).values()]
+    return [train.metrics, [option for option in options if not isinstance(option, int | float)]]
 
 
 def _state(plugins: list[str], trace: Trace) -> str:

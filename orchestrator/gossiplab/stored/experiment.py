@@ -191,7 +191,8 @@ def with_overrides(stored: Experiment, overrides: Sequence[str]) -> Experiment:
     plain = _with_references(stored, stand_ins)
     before, after = (load_experiment(plain, given).experiment.dump() for given in ((), overrides))
     experiment = Experiment.model_validate(_with_changes(stored.dump(), before, after))
-    if isinstance(stored, _WithData) and experiment.data.name == stored.data.name:
+    has_same_data = (experiment.data.name, experiment.data.options) == (stored.data.name, stored.data.options)
+    if isinstance(stored, _WithData) and has_same_data:
         return _WithData.of(experiment, stored.prepared)
     return experiment
 

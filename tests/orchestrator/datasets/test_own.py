@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gossiplab.datasets import data_fingerprint
+from gossiplab.configfile import load_experiment
+from gossiplab.datasets import data_fingerprint, prepare_data
 from gossiplab.datasets.arrays import Arrays
 from gossiplab_node.config.data import DataConfig
+from gossiplab_node.contract.prepared import map_array
 from gossiplab_node.errors import InputError
 
 X, Y = np.arange(24.0).reshape(6, 4), np.arange(6) % 3
@@ -170,6 +172,10 @@ def renumbered():
     train, test = named()
     test.classes = ["dog"]
     return train, test
+
+def scaled(by=1):
+    print("scaling by", by)
+    return x * by, y, x * by, y
 """
 
 
@@ -190,6 +196,21 @@ def test_a_loader_runs_again_only_when_a_file_that_it_read_changes(loader, load,
     assert fingerprint(f"{loader}:load") != first
     loader.with_name("settings.py").write_text("SCALE = 10")
     assert load(f"{loader}:load")[1]["x_train"].tolist() == [[10, 20], [30, 50]]
+
+
+def test_a_loader_runs_once_for_each_set_of_options(loader, capfd):
+    def first_row(by):
+        config = {"data": {"name": f"{loader}:scaled", "options": {"by": by}}}
+        return map_array(prepare_data(load_experiment(config).experiment.data), "x_train")[0].tolist()
+
+    assert [first_row(by) for by in (2, 3, 2)] == [[2, 4], [3, 6], [2, 4]]
+    assert capfd.readouterr().out == "scaling by 2\nscaling by 3\n"
+
+
+def test_only_a_loader_takes_options(tmp_path):
+    for source in "digits", npz(tmp_path):
+        with pytest.raises(InputError, match=r"data\.options: .* takes none"):
+            load_experiment({"data": {"name": source, "options": {"by": 2}}})
 
 
 def test_a_data_set_gives_its_class_names(loader, load):
