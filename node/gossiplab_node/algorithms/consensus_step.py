@@ -8,7 +8,7 @@ become 1 − g·τ times what it was, and the mean square of that is below 1 whi
     g < 2·E[τ] / E[τ²] = 2p / (2 − p).
 
 `auto` measures the p that a compressor is worth, takes off the silent rounds, and keeps the most strongly
-pulled node at a share of this limit. docs/defaults.md compares it with a grid.
+pulled node at a share of this limit. studies/defaults compares it with a grid.
 """
 
 import math

@@ -11,6 +11,8 @@ from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class NeighbourAveraging(Algorithm):
+    """Averages whole models with the neighbours, by the mixing matrix."""
+
     spec = ALGORITHMS["consensus"]
 
     async def communicate(self, peers: Peers, round: Round) -> None:

@@ -23,6 +23,8 @@ def participants(seed: int, index: int, nodes: int, share: float) -> list[int]:
 
 
 class FedAvg(Algorithm):
+    """The hub averages the participants' whole models, and sends the mean to all."""
+
     spec = ALGORITHMS["fedavg"]
 
     async def communicate(self, peers: Peers, round: Round) -> None:

@@ -1,4 +1,4 @@
-"""lean_gossip: pairs of nodes average what is new since they last spoke. docs/lean-gossip.md has the reasons.
+"""lean_gossip: pairs of nodes average what is new since they last spoke. docs/algorithms.md has the reasons.
 
 All is done to y, the weights in a cosine basis. Both ends of a link ij hold a reference z, the last point on
 which they agreed, and a correction c for the drift between their data, with c_ji = −c_ij. After the local steps:
@@ -33,10 +33,12 @@ from gossiplab_node.config.compression import CompressorConfig
 from gossiplab_node.topology.pairing import partners
 
 FEWEST_ENTRIES = 16
-"""In a message. With fewer, its scale and envelope would be most of it."""
+"""The fewest entries in a message. With fewer, its scale and envelope would be most of it."""
 
 
 class LeanGossip(Algorithm):
+    """Pairs of nodes average the largest changes since they last spoke."""
+
     spec = ALGORITHMS["lean_gossip"]
 
     def initial_state(self) -> dict[str, Tensor]:
@@ -90,7 +92,8 @@ class LeanGossip(Algorithm):
 
     def _follow(self, lr: float) -> None:
         """Drift is in proportion to η. A rise is left to (5), since it would also magnify the noise in c."""
-        if lr < (before := float(self.state["lr"])):
+        before = float(self.state["lr"])
+        if lr < before:
             for j in self.partners[self.node]:
                 self.state[f"correction {j}"] *= lr / before
         self.state["lr"] = torch.tensor(lr, dtype=torch.float64)

@@ -5,6 +5,8 @@ from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class Local(Algorithm):
+    """Nodes never exchange anything."""
+
     spec = ALGORITHMS["local"]
 
     async def communicate(self, peers: Peers, round: Round) -> None:

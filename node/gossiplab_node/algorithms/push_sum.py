@@ -16,6 +16,8 @@ from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class PushSum(Algorithm):
+    """Splits the model and a mass over the node's targets, so that all nodes count equally."""
+
     spec = ALGORITHMS["push_sum"]
 
     def initial_state(self) -> dict[str, Tensor]:

@@ -9,6 +9,8 @@ from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class RingAllReduce(Algorithm):
+    """All nodes end each round with the exact mean."""
+
     spec = ALGORITHMS["ring_allreduce"]
 
     async def communicate(self, peers: Peers, round: Round) -> None:

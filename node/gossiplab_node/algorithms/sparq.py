@@ -24,6 +24,8 @@ from gossiplab_node.config.algorithm import ALGORITHMS
 
 
 class Sparq(Algorithm):
+    """Sends a compressed update when the trigger fires, and moves towards the neighbours' estimates."""
+
     spec = ALGORITHMS["sparq"]
 
     def initial_state(self) -> dict[str, Tensor]:
@@ -37,7 +39,8 @@ class Sparq(Algorithm):
         links, compressor = round.neighbourhood, self.setting.compressor
 
         payload: Payload = SILENCE
-        if self._triggered(drift := x - estimate, round):
+        drift = x - estimate
+        if self._triggered(drift, round):
             payload, q = compressor.compress(drift)
             q.add_to(estimate)
             q.add_to(pull, links.weights[self.node] - 1)

@@ -30,7 +30,8 @@ def read_percent(value: Any) -> float:
 
 
 def _write_percent(percent: float) -> str:
-    return f"{percent:.12f}".rstrip("0").rstrip(".") + "%" * (0 < percent < 1)
+    number = f"{percent:.12f}".rstrip("0").rstrip(".")
+    return f"{number}%" if 0 < percent < 1 else number
 
 
 def _one_of(word: str, names: tuple[str, ...]) -> str:
@@ -72,7 +73,7 @@ def _cell_name(value: Any) -> str:
 
 
 def _percent(value: Any) -> float | str:
-    """In a form that reads back the same."""
+    """Returns the percentage in a form that `read_percent` reads back the same."""
     percent = read_percent(value)
     return _write_percent(percent) if percent < 1 else int(percent) if percent.is_integer() else percent
 
@@ -152,7 +153,7 @@ class PruningConfig(Section):
         return self
 
     def all_cells(self) -> list[Cell]:
-        """Each once, cheap recoveries first, and each recovery's unpruned control ahead of its cells."""
+        """Lists each cell once: cheap recoveries first, and each recovery's unpruned control ahead of its cells."""
         grid = itertools.product(self.strategies, map(read_percent, self.percents), self.recovery)
         cells = [*itertools.starmap(Cell, grid), *map(Cell.named, self.cells)]
         controls = [BASELINE._replace(recovery=cell.recovery) for cell in cells]

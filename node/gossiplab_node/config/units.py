@@ -60,7 +60,7 @@ def _read(
 
 
 def _write(units: Mapping[str, Decimal | int], value: float) -> str:
-    """In the largest of the rising `units` that leaves at least 1."""
+    """Writes the value in the largest of the rising `units` that leaves at least 1."""
     exact = Decimal(repr(value))
     unit = next((name for name in reversed(list(units)) if exact >= units[name]), next(iter(units)))
     return f"{(exact / units[unit]).normalize():f}{unit}"
@@ -83,9 +83,11 @@ def _read_share(value: Any) -> Any:
         raise ValueError(f"a share is at most 1; did you mean `{value}%`?")
     if not isinstance(value, str):
         return value
-    if re.fullmatch(r"\d+/0*[1-9]\d*", text := "".join(value.split())):
+    text = "".join(value.split())
+    if re.fullmatch(r"\d+/0*[1-9]\d*", text):
         return float(Fraction(text))
-    if not (match := _QUANTITY.fullmatch(value.strip())) or match[2] not in (None, "%"):
+    match = _QUANTITY.fullmatch(value.strip())
+    if not match or match[2] not in (None, "%"):
         raise ValueError(f"cannot read `{value}`; write it like 0.2 or 20%")
     return float(Decimal(match[1]) / (100 if match[2] else 1))
 

@@ -11,11 +11,12 @@ from gossiplab_node.files import is_disk_full
 
 
 class Lease(NamedTuple):
-    """The one signal that goes the other way. Its file holds the two words."""
+    """The supervisor's sign of life to its workers. Its file holds the two fields, with a space between."""
 
     holder: str
-    """Another for each attempt."""
+    """A random name, new for each attempt, by which workers notice that another command has taken over."""
     renewal: str
+    """A count that the supervisor keeps raising."""
 
 
 class Idle(BaseModel):
@@ -23,36 +24,40 @@ class Idle(BaseModel):
 
     order: int
     wakings: int
-    """It is the same in two heartbeats only if the nodes did nothing in between."""
+    """How often the compute thread has woken. It is the same in two heartbeats only if no node did anything."""
     balance: int
+    """Its links' count of what is under way. The counts of all workers sum to 0 when nothing is."""
     waits: list[str]
+    """What some of its nodes are waiting for, in words."""
 
 
 class Heartbeat(BaseModel, ser_json_inf_nan="constants"):
-    """Sums are over the worker's nodes."""
+    """A worker's sign of life and its progress. The sums are over its nodes."""
 
     beat: int
     metrics_port: int | None
     steps: int
-    """Of the whole run; 0 until the nodes are built."""
+    """The length of the run, or 0 until the nodes are built."""
     step_sum: int
     bytes_sent: int
     evaluated: int
     loss_sum: float
     objective_sum: float
     objective: Objective | None = None
-    """None until the nodes are built."""
+    """The task's objective, or None until the nodes are built."""
     idle: Idle | None = None
 
 
 class Status(IntEnum):
+    """A worker's exit status."""
+
     FINISHED = 0
     ERROR = 3
     """Starting again would end the same way."""
     BAD_INPUT = 4
     PEER_LOST = 5
     DISK_FULL = 6
-    """A status of its own, since no file can be written to say so."""
+    """A full disk has a status of its own, since no file can be written to say so."""
     ABANDONED = 7
     OUT_OF_MEMORY = 8
 

@@ -27,7 +27,7 @@ FORMAT = 1
 
 
 class Manifest(BaseModel):
-    """A field that is added later needs a default, and no new format."""
+    """A checkpoint's table of contents. A field that is added later needs a default, and no new format."""
 
     format: int = FORMAT
     step: int = 0
@@ -61,12 +61,14 @@ def commit(folder: RunFolder, manifest: Manifest, keep: int) -> None:
 
 
 def manifests(folder: RunFolder) -> Iterator[Manifest]:
-    """Those that are whole, with their tables, newest first. Each worker verifies its own nodes' files."""
+    """Yields the intact manifests whose tables are intact, newest first. Workers verify their nodes' files."""
     for home in _saved(folder):
-        if not (path := home / "manifest.json").exists():
+        path = home / "manifest.json"
+        if not path.exists():
             continue  # it was never completed
-        if (manifest := _read(path)) and all(
-            is_intact(_copy(folder, manifest, table), crc) for table, crc in manifest.tables.items()
+        manifest = _read(path)
+        if manifest and all(
+            is_intact(_copy(folder, manifest, name), crc) for name, crc in manifest.tables.items()
         ):
             yield manifest
         else:
@@ -74,7 +76,7 @@ def manifests(folder: RunFolder) -> Iterator[Manifest]:
 
 
 def put_back_tables(folder: RunFolder, manifest: Manifest) -> None:
-    """The rows that were written after the checkpoint will be written again."""
+    """Cuts the growing tables back to the checkpoint. Their later rows will be written again."""
     for table in GROWING:
         if table in manifest.tables:
             write_atomically(folder.table(table), _copy(folder, manifest, table).read_bytes())

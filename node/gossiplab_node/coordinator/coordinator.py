@@ -119,7 +119,7 @@ class Coordinator:
         await self._upload()
 
     async def _run_study(self) -> None:
-        """Workers time their nodes in turn, while all others are idle."""
+        """Has each unfinished cell made and measured. Workers time their nodes in turn, while all others are idle."""
         store = CellStore(self._folder, self._config)
         for cell in store.unfinished():
             replies = await self._order("prune", cell=cell.name)
@@ -153,7 +153,7 @@ class Coordinator:
         return found.evaluated
 
     async def _train(self, until: int) -> float:
-        """Returns the pace, in steps a second."""
+        """Has all nodes train up to that step, and returns their pace in steps a second."""
         start, steps = time.perf_counter(), until - self._step
         replies = await self._order(
             "train", step=until, disagreement=self._disagreement, average=self._average
@@ -196,7 +196,8 @@ class Coordinator:
         self._checkpoint_due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
 
     def _checkpoint_is_due(self) -> bool:
-        if (every := self._config.checkpoint.every) is None:
+        every = self._config.checkpoint.every
+        if every is None:
             return time.monotonic() >= self._checkpoint_due
         return every > 0 and self._step % every == 0
 

@@ -39,7 +39,7 @@ class OrderService:
 
 
 class OrderClient:
-    """Gives an order to all workers, and waits for all. Whether they still live is `liveness`'s concern."""
+    """Gives an order to all workers, and waits for all. `worker.liveness` notices one that has died."""
 
     def __init__(self, perform: Perform, connections: Connections, workers: int) -> None:
         self._perform, self._connections, self._workers = perform, connections, workers

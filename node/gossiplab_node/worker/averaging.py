@@ -21,7 +21,7 @@ _PIECE = 1 << 17  # values in a message, whose round is its first position
 
 
 async def mean_values(nodes: Sequence[Node], total: int, links: Router) -> Tensor | None:
-    """The mean over all `total` nodes on the last worker, and None on the others."""
+    """Returns the mean over all `total` nodes on the last worker, and None on the others."""
     first, last = nodes[0].id, nodes[-1].id
     size = len(nodes[0].learner.model.values)
     mean = torch.empty(size) if last == total - 1 else None
@@ -34,7 +34,8 @@ async def mean_values(nodes: Sequence[Node], total: int, links: Router) -> Tenso
         if mean is not None:
             mean.numpy()[start : start + _PIECE] = running / total
         else:
-            (outbox := links.outbox(Route(last, last + 1, CHANNEL))).send(make_message(start, running.data))
+            outbox = links.outbox(Route(last, last + 1, CHANNEL))
+            outbox.send(make_message(start, running.data))
             await outbox.room()
     return mean
 

@@ -38,9 +38,10 @@ def serve() -> None:
             elif request.get("kill") in pids:
                 os.kill(pids[request["kill"]], signal.SIGKILL)
             for id, pid in list(pids.items()):
-                if (ended := os.waitpid(pid, os.WNOHANG))[0]:
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
                     del pids[id]
-                    code = os.waitstatus_to_exitcode(ended[1])
+                    code = os.waitstatus_to_exitcode(status)
                     report = {"id": id, "status": code if code >= 0 else 128 - code}
                     os.write(1, json.dumps(report).encode() + b"\n")
     except BrokenPipeError:

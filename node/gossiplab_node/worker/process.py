@@ -1,6 +1,6 @@
 """A worker process: one gRPC server, and the threads behind it.
 
-The main thread computes: all nodes take turns on it. The network thread serves gRPC and, in worker 0, conducts.
+The main thread computes: all nodes take turns on it. The network thread serves gRPC and, in worker 0, coordinates.
 A third writes the heartbeat. The first failure on any of them ends the process, with a `Failure` that says why.
 """
 
@@ -131,7 +131,7 @@ class Worker:
             self._host.note(order)
             work = asyncio.run_coroutine_threadsafe(getattr(self._host, name)(order), self._threads.compute)
             reply: Reply = await asyncio.wrap_future(work)
-            if self._uploader and self._index and name != "train":  # worker 0 hands in as the coordinator
+            if self._uploader and self._index and name != "train":  # worker 0 uploads as the coordinator
                 await asyncio.to_thread(self._uploader.upload)
                 if name == "checkpoint":
                     await asyncio.to_thread(self._uploader.clear_checkpoints)
@@ -156,7 +156,7 @@ class Worker:
 
 
 def _exit(status: Status) -> NoReturn:
-    """At once: the compute thread may be in the middle of a long step."""
+    """Ends the process at once, since the compute thread may be in the middle of a long step."""
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
