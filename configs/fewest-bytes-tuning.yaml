@@ -1,5 +1,5 @@
 # The search for SPARQ's best settings in fewest-bytes, on validation data and under a seed that is not reported.
-# See docs/lean-gossip.md.
+# See studies/lean-gossip/README.md.
 seed: 100
 topology: ring
 data: {partition: {name: dirichlet, alpha: 1.0}, validation: 10%}

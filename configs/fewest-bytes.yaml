@@ -1,5 +1,5 @@
 # lean_gossip on its defaults, beside SPARQ at the paper's H and ratio and SPARQ at its best. On MNIST and Fashion-MNIST,
-# SPARQ's settings come from fewest-bytes-tuning. See docs/lean-gossip.md.
+# SPARQ's settings come from fewest-bytes-tuning. See studies/lean-gossip/README.md.
 topology: ring
 data: {partition: {name: dirichlet, alpha: 1.0}}
 train: {eval_every: 100, eval_average: false}

@@ -1,5 +1,5 @@
 # sparq-cifar10 scaled down for a CPU: 6 epochs for 400, with smaller batches and the same shape of schedules.
-# It shows the start of training, far from the paper's 90%. See docs/sparq.md.
+# It shows the start of training, far from the paper's 90%. See studies/sparq/README.md.
 topology: ring
 nodes: 8
 model: resnet20

@@ -1,4 +1,4 @@
-# Figures 1c and 1d of SPARQ-SGD (Singh et al. 2023). It needs a GPU. See docs/sparq.md.
+# Figures 1c and 1d of SPARQ-SGD (Singh et al. 2023). It needs a GPU. See studies/sparq/README.md.
 topology: ring
 nodes: 8
 model: resnet20

@@ -1,5 +1,5 @@
 # Chooses γ for every method of sparq-convex and sparq-ablation in the same way: the best mean validation accuracy
-# of the nodes' own models, on a ladder with steps of √2, under a seed that is not reported. See docs/sparq.md.
+# of the nodes' own models, on a ladder with steps of √2, under a seed that is not reported. See studies/sparq/README.md.
 seed: 100
 topology: ring
 nodes: 60

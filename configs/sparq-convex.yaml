@@ -1,4 +1,4 @@
-# Figures 1a and 1b of SPARQ-SGD (Singh et al. 2023). Each γ comes from sparq-convex-tuning. See docs/sparq.md.
+# Figures 1a and 1b of SPARQ-SGD (Singh et al. 2023). Each γ comes from sparq-convex-tuning. See studies/sparq/README.md.
 topology: ring
 nodes: 60
 model: softmax

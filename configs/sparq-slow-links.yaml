@@ -1,4 +1,4 @@
-# Figures 2a to 2c of SPARQ-SGD (Singh et al. 2023). Its runs are among those of sparq-convex. See docs/sparq.md.
+# Figures 2a to 2c of SPARQ-SGD (Singh et al. 2023). Its runs are among those of sparq-convex. See studies/sparq/README.md.
 topology: ring
 nodes: 60
 model: softmax

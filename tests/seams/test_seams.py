@@ -106,3 +106,12 @@ def test_options_reach_torchs_loss_and_optimizers(run):
     smoothed = run(SMALL, "train.loss.options={label_smoothing: 1, weight: [1,1,1,1,1,1,1,1,1,1]}").summary
     assert smoothed["test_loss"] >= math.log(10) > plain["test_loss"]
     assert run(SMALL, "train.optimizer.options.maximize=true").summary["loss"] > math.log(10) > plain["loss"]
+
+
+def test_the_manuals_algorithm_runs_as_it_is_printed(run, tmp_path):
+    page = (EXAMPLES.parent / "docs" / "extending.md").read_text(encoding="utf-8")
+    (tmp_path / "my.py").write_text(page.partition("```python\n")[2].partition("```")[0])
+    own = f"algorithm={tmp_path}/my.py:ProximalGossip"
+    without, held = (run(SMALL, own, f"algorithm.options.mu={mu}") for mu in (0, 5))
+    assert without.model_files() == run(SMALL, "algorithm.local_steps=5").model_files()
+    assert held.table("metrics")[-1]["loss"] > without.table("metrics")[-1]["loss"]
