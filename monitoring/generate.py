@@ -41,7 +41,7 @@ def total(name: str) -> str:
 
 
 def extreme(selector: str, rank: str = "topk") -> str:
-    """The `$lines` series that end highest, or lowest. A bare topk would choose anew at every instant."""
+    """Selects the `$lines` series that end highest, or lowest. A bare topk would choose anew at every instant."""
     return f"{selector} and {rank}($lines, last_over_time({selector}[$__range] @ end()))"
 
 
@@ -77,7 +77,7 @@ class Chart:
     unit: str
     description: str
     queries: dict[str, str]
-    """Each legend's query."""
+    """The query of each line, under its text in the legend."""
 
 
 NODE = "{{run}} node {{node}}"
@@ -117,7 +117,7 @@ ROWS = {
         Chart(
             "Other metrics",
             "none",
-            "Validation accuracy and your own metrics: the mean over nodes.",
+            "Validation accuracy, another task's objective and your own metrics: the mean over nodes.",
             {"{{run}} {{figure}}": f"avg by (run, figure) ({_OTHER_FIGURES})"},
         ),
     ],
@@ -219,8 +219,8 @@ def health_panel() -> statetimeline.Panel:
         .title("Node health")
         .description("A row for each worker, whose nodes live and die with it.")
         .datasource(SOURCE)
-        .span(24)
-        .height(9)
+        .span(12)
+        .height(8)
         .per_page(16)
         .merge_values(True)
         .color_scheme(dashboard.FieldColor().mode(FieldColorModeId.FIXED))  # thresholds would hide the names

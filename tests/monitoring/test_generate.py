@@ -29,6 +29,12 @@ def test_every_query_uses_the_provisioned_source_and_the_chosen_runs():
     assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
 
 
+def test_every_panel_lies_within_the_24_columns():
+    board = json.loads((MONITORING / "grafana/dashboards/gossiplab.json").read_text())
+
+    assert max(panel["gridPos"]["x"] + panel["gridPos"]["w"] for panel in board["panels"]) == 24
+
+
 def test_the_compose_file_defaults_to_the_images_that_are_pulled():
     services = yaml.safe_load((SHIPPED / "docker-compose.yml").read_text())["services"]
 
