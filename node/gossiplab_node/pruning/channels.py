@@ -50,7 +50,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Layout:
-    """The groups of a model as it is built: all but that of the classes, in the order of the model's layers."""
+    """The groups of a model as it is built: all but that of its outputs, in the order of the model's layers."""
 
     groups: tuple[Group, ...] = ()
     auxiliary: bool = False
@@ -84,7 +84,7 @@ def _rounded(kept: float, width: int) -> int:
 
 
 def find_layout(model: nn.Module, example: Tensor, auxiliary: bool = False) -> Layout:
-    """It does not try whether the groups can lose channels; `survey` does."""
+    """Finds the model's groups of channels. Whether they can really lose any is for `survey` to find out."""
     last = layers_called(model, example)[-1:]
     names = {layer: name for name, layer in model.named_modules()}
     with traced(model, example, auxiliary) as graph:
@@ -124,7 +124,7 @@ def strongest_channels(
 
 
 def remove_channels(model: nn.Module, example: Tensor, layout: Layout, keep: Sequence[Flags]) -> None:
-    """`keep` has the flags of each group."""
+    """Changes the model in place. `keep` has an array for each group, which flags the channels that stay."""
     with traced(model, example, layout.auxiliary) as graph:
         for group, flags in zip(layout.groups, keep, strict=True):
             if not flags.all():

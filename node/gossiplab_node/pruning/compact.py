@@ -38,19 +38,8 @@ MOST_VALUES = 1 << 30
 _MOST_HEADER_BYTES = 16 << 20
 
 Size = Annotated[int, Field(ge=1, lt=2**31)]
-Type = Literal[
-    "float64",
-    "float32",
-    "float16",
-    "bfloat16",
-    "int64",
-    "int32",
-    "int16",
-    "int8",
-    "uint8",
-    "bool",
-    "complex64",
-]
+_Inexact = Literal["float64", "float32", "float16", "bfloat16", "complex64"]
+Type = Literal[_Inexact, "int64", "int32", "int16", "int8", "uint8", "bool"]
 
 
 class Blueprint(BaseModel, frozen=True):
@@ -65,14 +54,14 @@ class Blueprint(BaseModel, frozen=True):
     """The model takes (pixel - mean) / std for each channel. Empty if it takes inputs as they are."""
     std: tuple[float, ...] = ()
     widths: tuple[Size, ...] = ()
-    """Of the groups of channels, if `slim` has removed any."""
+    """The width of each group of channels, if `slim` has removed any."""
     auxiliary: bool = False
     """Whether those groups take in layers that run only in training."""
     input_type: InputType = "float32"
     class_names: tuple[str, ...] = ()
     """Empty if the data gave only the classes' numbers."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    """Under which the user's function built the model. It may draw tensors that no state dict holds."""
+    """The seed under which the user's function built the model. It may draw tensors that no state dict holds."""
 
     @classmethod
     def of(cls, experiment: Experiment, data: Description) -> Self:
@@ -102,17 +91,16 @@ class Header(_Versioned, frozen=True):
 
 
 def pack_model(model: nn.Module, blueprint: Blueprint, int8: bool = False) -> bytes:
-    """Lossless, unless `int8` is asked for: that rounds the weight matrices."""
+    """The content of the model's file. It is lossless, unless `int8` rounds the weight matrices."""
     rounded = {id(weight.stored) for weight in weight_matrices(model) if int8 and weight.can_be_masked}
     stored, parts = {}, []
     for name, tensor in model.state_dict(keep_vars=True).items():
         type = str(tensor.dtype).removeprefix("torch.")
         if type not in get_args(Type):
             raise InputError(f"model: `{name}` is of type {type}, which a compact file cannot hold")
-        stored[name] = Stored.model_validate(
-            {"shape": tensor.shape, "type": type, "int8": id(tensor) in rounded}
-        )
-        parts.append((storage.pack_int8 if stored[name].int8 else storage.pack_tensor)(tensor))
+        is_int8 = id(tensor) in rounded
+        stored[name] = Stored.model_validate({"shape": tensor.shape, "type": type, "int8": is_int8})
+        parts.append(storage.pack_int8(tensor) if is_int8 else storage.pack_tensor(tensor))
     text = Header(format=FORMAT, blueprint=blueprint, tensors=stored).model_dump_json(exclude_defaults=True)
     header = zlib.compress(text.encode())
     return with_checksum(b"".join([pack_count(len(header)), header, *parts]))
@@ -131,17 +119,16 @@ def unpack_model(content: bytes, most_values: int = MOST_VALUES) -> tuple[Bluepr
         if int.from_bytes(reader.take(4), "little") != zlib.crc32(reader.rest):
             raise InputError("is damaged or cut short: its checksum does not match")
         text = zlib.decompressobj().decompress(reader.take(reader.count(len(content))), _MOST_HEADER_BYTES)
-        if (format := _Versioned.model_validate_json(text).format) != FORMAT:
+        format = _Versioned.model_validate_json(text).format
+        if format != FORMAT:
             raise InputError(f"has format {format}; this version reads {FORMAT}")
         header = Header.model_validate_json(text)
         shapes = [header.blueprint.input_shape, *(stored.shape for stored in header.tensors.values())]
         _check_size(sum(math.prod(filter(None, shape)) for shape in shapes), most_values)
-        state = {
-            name: (storage.read_int8 if stored.int8 else storage.read_tensor)(
-                reader, stored.shape, getattr(torch, stored.type)
-            )
-            for name, stored in header.tensors.items()
-        }
+        state = {}
+        for name, stored in header.tensors.items():
+            read = storage.read_int8 if stored.int8 else storage.read_tensor
+            state[name] = read(reader, stored.shape, getattr(torch, stored.type))
         reader.finish()
     except ValidationError as error:
         raise InputError(f"has a malformed header: {error.errors()[0]['msg']}") from None
@@ -162,22 +149,29 @@ def load_model(
     build: Callable[..., nn.Module] | None = None,
     most_values: int = MOST_VALUES,
 ) -> nn.Module:
-    """The model in a compact file, on the CPU and ready for inference.
+    """Loads the model in a compact file, on the CPU and ready for inference. No code from the file is run.
 
-    A model of your own needs its `build`, the function that the experiment named.
+    Args:
+        path: A file that `gossiplab prune`, `gossiplab export` or a pruning study wrote.
+        build: For a model of your own, the function that the experiment named. A built-in model needs none.
+        most_values: The most values that the file may describe, which bounds the memory that loading it takes.
+
+    Raises:
+        InputError: If the file is damaged, is too large, or does not fit the model.
+
+    Example:
+        >>> model = load_model("node-0-slim-60-finetune.compact")
+        >>> outputs = model(inputs)
     """
     blueprint, state = read_model(Path(path), most_values)
     try:
-        return assemble(blueprint, state, build, most_values)
+        return _assemble(blueprint, state, build, most_values)
     except InputError as error:
         raise InputError(f"{path} {error}") from None
 
 
-def assemble(
-    blueprint: Blueprint,
-    state: dict[str, Tensor],
-    build: Callable[..., nn.Module] | None = None,
-    most_values: int = MOST_VALUES,
+def _assemble(
+    blueprint: Blueprint, state: dict[str, Tensor], build: Callable[..., nn.Module] | None, most_values: int
 ) -> nn.Module:
     if build is None and blueprint.model not in MODELS:
         raise InputError(f"holds a model of your own, {blueprint.model}; give load_model that function too")
@@ -205,6 +199,7 @@ def assemble(
 
 
 def _from_zoo(blueprint: Blueprint, most_values: int) -> nn.Module:
+    """Builds a built-in model, after a trial without memory has shown that it is not too large."""
     config = ModelConfig(name=blueprint.model, options=blueprint.options)
     with torch.device("meta"):
         outline = build_model(config, blueprint.input_shape, blueprint.classes)

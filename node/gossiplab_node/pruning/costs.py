@@ -12,32 +12,16 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from gossiplab_node.models.modes import evaluating
+from gossiplab_node.pruning.tracing import requiring_grad
 
 
 def multiply_accumulates(model: nn.Module, inputs: Tensor) -> int:
-    """Of all matrix products and convolutions, for each sample. Dense kernels multiply a zero like any weight."""
-    with (
-        torch.no_grad(),
-        evaluating(model),
-        _frozen(model),
-        _unfused(),
-        FlopCounterMode(display=False) as counter,
-    ):
+    """Counts those of all matrix products and convolutions, for one sample. A zero counts like any weight."""
+    counter = FlopCounterMode(display=False)
+    # Under `no_grad` the counter fails on a layer whose input is a view of a trainable parameter.
+    with torch.no_grad(), evaluating(model), requiring_grad(model, False), _unfused(), counter:
         model(inputs.clone())
     return int(counter.get_total_flops()) // (2 * len(inputs))
-
-
-@contextmanager
-def _frozen(model: nn.Module) -> Iterator[None]:
-    """Under `no_grad` the counter fails on a layer whose input is a view of a trainable parameter."""
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    for parameter in trainable:
-        parameter.requires_grad_(False)
-    try:
-        yield
-    finally:
-        for parameter in trainable:
-            parameter.requires_grad_(True)
 
 
 @contextmanager
@@ -69,6 +53,8 @@ def peak_memory(model: nn.Module, inputs: Tensor) -> int:
 
 
 class _Activations(TorchFunctionMode):
+    """Tracks the bytes of the tensors that operations return, until each is freed."""
+
     def __init__(self, given: list[Tensor]) -> None:
         super().__init__()
         self._alive = {tensor.untyped_storage().data_ptr(): 0 for tensor in given}
@@ -78,11 +64,9 @@ class _Activations(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        for tensor in result if isinstance(result, tuple | list) else [result]:
-            if (
-                isinstance(tensor, Tensor)
-                and (storage := tensor.untyped_storage()).data_ptr() not in self._alive
-            ):
+        results = result if isinstance(result, tuple | list) else [result]
+        for storage in (tensor.untyped_storage() for tensor in results if isinstance(tensor, Tensor)):
+            if storage.data_ptr() not in self._alive:
                 self._alive[storage.data_ptr()] = storage.nbytes()
                 weakref.finalize(storage, self._alive.pop, storage.data_ptr())
         self.peak = max(self.peak, sum(self._alive.values()))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 BATCH = 64
 TURNS = 4
 LEAST_CALLS, LEAST_SECONDS = 2, 0.005
-"""In a turn, after a call that warms the caches."""
+"""A turn times at least so many calls, for at least so long, after one call that warms the caches."""
 
 
 def compare(model: nn.Module, reference: nn.Module, inputs: Tensor) -> tuple[float, float]:

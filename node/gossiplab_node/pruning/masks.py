@@ -14,6 +14,7 @@ from gossiplab_node.compression.streams import Flags
 
 
 def without_smallest(scores: Tensor, count: int) -> Flags:
+    """Keeps all but the `count` smallest scores. Of equal scores, the first are dropped."""
     values = scores.numpy(force=True).reshape(-1)
     if not count:
         return np.ones(len(values), np.bool_)
@@ -46,12 +47,6 @@ def local_structured(weights: Sequence[Tensor], share: float, norm: float, axes:
 
 
 def at_random(weights: Sequence[Tensor], share: float, seed: int) -> Flags:
-    """The control. Under one seed, what a smaller share drops, a larger one drops too."""
+    """Drops weights at random, as a control. Under one seed, what a smaller share drops, a larger one drops too."""
     draws = np.random.default_rng(seed).random(sum(weight.numel() for weight in weights))
     return without_smallest(torch.from_numpy(draws), round(share * len(draws)))
-
-
-def dropped_entries(weights: Sequence[Tensor], keep: Flags) -> list[Tensor]:
-    """For each weight, a mask of its shape that is set where `keep` is not."""
-    parts = torch.from_numpy(~keep).split([weight.numel() for weight in weights])
-    return [part.view(w.shape).to(w.device) for w, part in zip(weights, parts, strict=True)]

@@ -1,6 +1,7 @@
 """Prunes one model by one strategy, in two steps, so that one node can choose for all."""
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from gossiplab_node.compression.streams import Flags
@@ -41,38 +42,34 @@ class Pruner:
             spared = used_last(model, example, matrices) if strategy == "lsp" else None
             self._masked = [weight for weight in matrices if weight.can_be_masked and weight is not spared]
         self.widths = [group.width for group in self.layout.groups]
-        """Of the groups of channels as they are now; empty unless the strategy removes any."""
+        """The present width of each group of channels. It is empty unless the strategy is `slim`."""
 
     @property
     def choices(self) -> int:
         """The length of a selection."""
-        if self._strategy == "slim":
-            return sum(self.widths)
-        return sum(self._sizes.values())
+        return sum(self.widths if self._strategy == "slim" else self._sizes.values())
 
     def select(self, share: float) -> Flags:
         """What to keep: a flag for each entry of the weight matrices or, for `slim`, for each channel."""
-        keep = np.ones(self.choices, np.bool_)
         if self.widths:
-            widths = self.layout.widths(share, self._config.taper)
-            return channels.strongest_channels(
-                self.model, self._example, self.layout, widths, self._config.norm
-            )
+            widths, norm = self.layout.widths(share, self._config.taper), self._config.norm
+            return channels.strongest_channels(self.model, self._example, self.layout, widths, norm)
+        keep = np.ones(self.choices, np.bool_)
         if self._masked:
             keep[self._is_masked()] = self._mask(share)
         return keep
 
     def apply(self, keep: Flags) -> None:
+        """Prunes the model to a selection, which may be another node's."""
         if self.widths:
             flags = np.split(keep, np.cumsum(self.widths)[:-1])
             channels.remove_channels(self.model, self._example, self.layout, flags)
             self.widths = [int(kept.sum()) for kept in flags]
             guard_narrow_shortcuts(self.model)
         elif self._masked:
-            stored = [weight.stored for weight in self._masked]
-            entries = masks.dropped_entries(stored, keep[self._is_masked()])
-            for weight, dropped in zip(self._masked, entries, strict=True):
-                weight.drop(dropped)
+            parts = torch.from_numpy(~keep[self._is_masked()]).split([w.stored.numel() for w in self._masked])
+            for weight, dropped in zip(self._masked, parts, strict=True):
+                weight.drop(dropped.view(weight.stored.shape).to(weight.stored.device))
 
     def enforce(self) -> None:
         """Sets the pruned weights to zero again, after a step of training."""

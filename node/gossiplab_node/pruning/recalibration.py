@@ -12,7 +12,7 @@ _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 def recalibrate(model: nn.Module, task: Task, node: int, samples: int) -> None:
-    """Estimates them anew, as plain means over batches of the node's own training data.
+    """Estimates BatchNorm's statistics anew, as plain means over batches of the node's own training data.
 
     No weight changes, and a layer that its author left in `eval()` keeps its statistics.
     """

@@ -23,8 +23,9 @@ def rehearse(evaluator: Evaluator, model: nn.Module, cells: Sequence[Cell]) -> N
         for cell in sorted(cells)
     }
     for cell in kinds.values():
+        # A node that is alone never waits, so one `send` runs the coroutine to its end.
         with suppress(StopIteration):
-            _try_cell(evaluator, model, cell).send(None)  # a node that is alone never waits
+            _try_cell(evaluator, model, cell).send(None)
 
 
 async def _try_cell(evaluator: Evaluator, model: nn.Module, cell: Cell) -> None:

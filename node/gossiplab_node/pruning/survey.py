@@ -1,9 +1,9 @@
 """Finds out which groups of channels a user's own model can lose.
 
 Torch-Pruning follows channels through torch's common layers, and takes any other operation to leave them in place.
-That is wrong for a channel shuffle or for attention heads, and the result may still run. So
-each group is tried on a new model: with some of its channels removed, every layer must compute what it computes
-when those channels are only ignored.
+That is wrong for a channel shuffle or for attention heads, and the result may still run. So each group is tried on
+a new model: with some of its channels removed, every layer must compute what it computes when those channels are
+only ignored.
 """
 
 from collections import Counter
@@ -24,7 +24,7 @@ from gossiplab_node.pruning.recurrent import Recurrent, input_weights
 from gossiplab_node.pruning.weights import weight_matrices
 
 TOLERANCE = 0.01
-"""Of a layer's largest output. A GPU's TF32 kernels stay within it, and a misplaced channel does not."""
+"""The allowed difference, as a share of a layer's largest output. TF32 stays within it, a misplaced channel not."""
 
 _MATRICES = nn.Linear | _ConvNd
 
@@ -64,7 +64,7 @@ def _known_obstacle(graph: Any, group: Group) -> str:
     model = graph.model
     names = {layer: name for name, layer in model.named_modules()}
     owners = Counter(p.data_ptr() for layer in names for p in layer.parameters(recurse=False))
-    computed = {weight.layer for weight in weight_matrices(model) if not weight.is_plain}
+    computed = {weight.layer for weight in weight_matrices(model) if weight.compute is not None}
     for item in channels.coupled_with(graph, group):
         layer = item.dep.target.module
         is_output = graph.is_out_channel_pruning_fn(item.dep.handler)
@@ -98,9 +98,11 @@ def _trial(model: nn.Module, batch: Tensor, layout: Layout) -> str:
 
 
 def _compare(model: nn.Module, batch: Tensor, layout: Layout) -> str:
+    """Returns how the model without some channels differs from the one that ignores them, or nothing."""
     generator, example = torch.Generator().manual_seed(0), batch[:1]
     keep = []
     for group in layout.groups:
+        # The width is odd if it can be, which fails a `forward` that takes channels in pairs.
         width = group.fitted(min(2 * group.width // 3 | 1, group.width - group.parts))
         keep.append(group.strongest(torch.rand(group.width, generator=generator), width))
 
@@ -142,7 +144,7 @@ def _ignore_inputs(layer: Any, inputs: Sequence[int]) -> None:
 
 
 def _outputs(model: nn.Module, batch: Tensor) -> list[tuple[nn.Module, Tensor]]:
-    """Of each convolution and linear layer, and of the model.
+    """Records the outputs of each convolution and linear layer, and of the model.
 
     Layers that normalize across channels are passed over, since their statistics rightly change with the width.
     """

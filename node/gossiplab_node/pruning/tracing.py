@@ -41,28 +41,32 @@ def forward(model: nn.Module, example: Tensor, training: bool) -> Any:
 
 
 @contextmanager
-def traced(model: nn.Module, example: Tensor, auxiliary: bool) -> Iterator[Any]:
-    """Torch-Pruning's graph. The model keeps its modes, and its frozen parameters stay so."""
+def requiring_grad(model: nn.Module, required: bool) -> Iterator[None]:
+    """Freezes or thaws all parameters for a while. They are restored by name, since pruning replaces them."""
+    names = [n for n, p in model.named_parameters() if p.is_floating_point() and p.requires_grad != required]
+    for name in names:
+        model.get_parameter(name).requires_grad_(required)
+    try:
+        yield
+    finally:
+        for name in names:
+            model.get_parameter(name).requires_grad_(not required)
 
-    def whole() -> Any:
-        return forward(model, example, auxiliary)
+
+@contextmanager
+def traced(model: nn.Module, example: Tensor, auxiliary: bool) -> Iterator[Any]:
+    """Gives Torch-Pruning's graph of the model, which keeps its modes and its frozen parameters."""
 
     def in_pieces() -> Any:
         with _EndingAtSplits() as splits:
-            return [whole(), *splits.ends]
+            return [forward(model, example, auxiliary), *splits.ends]
 
-    frozen = [name for name, p in model.named_parameters() if p.is_floating_point() and not p.requires_grad]
-    for name in frozen:
-        model.get_parameter(name).requires_grad_(True)  # the graph is traced through autograd
-    try:
+    with requiring_grad(model, True):  # the graph is traced through autograd
         try:
-            graph = _graph(model, example, whole)
+            graph = _graph(model, example, lambda: forward(model, example, auxiliary))
         except ZeroDivisionError:  # it loses count of channels that are split and joined, as in ShuffleNet
             graph = _graph(model, example, in_pieces)
         yield graph
-    finally:
-        for name in frozen:
-            model.get_parameter(name).requires_grad_(False)
 
 
 def _graph(model: nn.Module, example: Tensor, run: Callable[[], Any]) -> Any:

@@ -7,6 +7,8 @@ their values.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -26,17 +28,14 @@ _WEIGHTED = (nn.Linear, nn.Bilinear, _ConvNd, nn.RNNBase, nn.RNNCellBase, nn.Emb
 _NORMS = (_NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
 
 
+@dataclass(eq=False)
 class Weight:
     """A weight that is zero wherever the tensor `stored` is. `compute` gives it, if it is not that tensor itself."""
 
-    def __init__(
-        self, name: str, layer: nn.Module, stored: Tensor, compute: Callable[[], Tensor] | None = None
-    ) -> None:
-        self.name, self.layer, self.stored, self._compute = name, layer, stored, compute
-
-    @property
-    def is_plain(self) -> bool:
-        return self._compute is None
+    name: str
+    layer: nn.Module
+    stored: Tensor
+    compute: Callable[[], Tensor] | None
 
     @property
     def can_be_masked(self) -> bool:
@@ -53,10 +52,10 @@ class Weight:
 
     def values(self) -> Tensor:
         """The weight as the layer uses it in inference."""
-        if self._compute is None:
+        if self.compute is None:
             return self.stored.detach()
         with torch.no_grad(), evaluating(self.layer):
-            return self._compute().detach()
+            return self.compute().detach()
 
     def drop(self, dropped: Tensor) -> None:
         """Makes the weight zero where `dropped` is set."""
@@ -68,20 +67,21 @@ class Weight:
         self.stored.data.masked_fill_(self._dropped, 0)
 
 
+@dataclass(eq=False)
 class _NormalizedWeight(Weight):
-    """Weight normalization: g * v / |v|, with a norm for each slice along `axis`, or one for all if that is -1."""
+    """Weight normalization: g * v / |v|, where v is `stored`.
 
-    def __init__(
-        self, name: str, layer: nn.Module, g: Tensor, v: Tensor, axis: int, compute: Callable[[], Tensor]
-    ) -> None:
-        super().__init__(name, layer, v, compute)
-        self._g, self._axis = g, axis
+    There is a norm for each slice along `axis`, or one for all if that is -1.
+    """
+
+    g: Tensor
+    axis: int
 
     def drop(self, dropped: Tensor) -> None:
         """A slice that goes whole gets g = 0, and a 1 as its first entry of v, since |v| must not be 0."""
-        before = torch.norm_except_dim(self.stored.data, 2, self._axis)
-        after = torch.norm_except_dim(self.stored.data.masked_fill(dropped, 0), 2, self._axis)
-        self._g.data.mul_(after / before)
+        before = torch.norm_except_dim(self.stored.data, 2, self.axis)
+        after = torch.norm_except_dim(self.stored.data.masked_fill(dropped, 0), 2, self.axis)
+        self.g.data.mul_(after / before)
         self._empty = after == 0
         first = torch.zeros_like(dropped)
         first[tuple(slice(side) for side in self._empty.shape or [1] * dropped.dim())] = True
@@ -91,33 +91,24 @@ class _NormalizedWeight(Weight):
     def enforce(self) -> None:
         super().enforce()
         self.stored.data.masked_fill_(self._ones, 1)
-        self._g.data.masked_fill_(self._empty, 0)
+        self.g.data.masked_fill_(self._empty, 0)
 
 
+@dataclass(eq=False)
 class _SpectralWeight(Weight):
     """Spectral normalization: W / (u W v). Training estimates the vectors u and v anew in each step."""
 
-    def __init__(
-        self,
-        name: str,
-        layer: nn.Module,
-        stored: Tensor,
-        u: Callable[[], Tensor],
-        compute: Callable[[], Tensor],
-    ) -> None:
-        super().__init__(name, layer, stored, compute)
-        self._u = u
+    u: Callable[[], Tensor]
 
     def drop(self, dropped: Tensor) -> None:
         """Scales u so that the divisor stays. A matrix of zeros has no divisor, so its largest entry stays too."""
         before = self.values()
-        largest = torch.unravel_index(before.abs().masked_fill(dropped, 0).argmax(), before.shape)
         if not before.masked_fill(dropped, 0).any():
-            largest = torch.unravel_index(before.abs().argmax(), before.shape)
             dropped = dropped.clone()
-            dropped[largest] = False
+            dropped[torch.unravel_index(before.abs().argmax(), before.shape)] = False
+        largest = torch.unravel_index(before.abs().masked_fill(dropped, 0).argmax(), before.shape)
         super().drop(dropped)
-        self._u().data.mul_(self.values()[largest] / before[largest])
+        self.u().data.mul_(self.values()[largest] / before[largest])
 
 
 class _ParametrizedWeight(Weight):
@@ -156,7 +147,7 @@ def weight_matrices(model: nn.Module) -> list[Weight]:
 
 
 def used_last(model: nn.Module, example: Tensor, weights: list[Weight]) -> Weight | None:
-    """The classifier, whose outputs are the classes."""
+    """Finds the weight that the model uses last, whose channels are the model's outputs."""
     watch = _LastUse(weights)
     with torch.no_grad(), evaluating(model), watch:
         model(example.clone())
@@ -187,9 +178,8 @@ def _weights_of(layer: Any, prefix: str) -> Iterator[Weight]:
     if parametrize.is_parametrized(layer):
         for name in layer.parametrizations:
             computed[name] = _parametrized(layer, name, prefix + name)
-    plain = {
-        name: Weight(prefix + name, layer, tensor) for name, tensor in layer.named_parameters(recurse=False)
-    }
+    own = layer.named_parameters(recurse=False)
+    plain = {name: Weight(prefix + name, layer, tensor, None) for name, tensor in own}
     yield from (weight for name, weight in (plain | computed).items() if name not in sources)
 
 
@@ -197,25 +187,21 @@ def _hooked(layer: Any, name: str, path: str, hook: Any) -> Weight:
     """A weight that `torch.nn.utils.weight_norm`, `spectral_norm` or `prune` computes before each call."""
     if isinstance(hook, WeightNorm):
         g, v = getattr(layer, f"{name}_g"), getattr(layer, f"{name}_v")
-        return _NormalizedWeight(path, layer, g, v, hook.dim, lambda: hook.compute_weight(layer))
+        return _NormalizedWeight(path, layer, v, lambda: hook.compute_weight(layer), g, hook.dim)
     stored = getattr(layer, f"{name}_orig")
     if isinstance(hook, SpectralNorm):
-        return _SpectralWeight(
-            path,
-            layer,
-            stored,
-            u=lambda: getattr(layer, f"{name}_u"),
-            compute=lambda: hook.compute_weight(layer, do_power_iteration=False),
-        )
+        compute = partial(hook.compute_weight, layer, do_power_iteration=False)
+        return _SpectralWeight(path, layer, stored, compute, lambda: getattr(layer, f"{name}_u"))
     return Weight(path, layer, stored, lambda: hook.apply_mask(layer))
 
 
 def _parametrized(layer: Any, name: str, path: str) -> Weight:
+    """A weight that `torch.nn.utils.parametrize` computes whenever it is read."""
     steps = layer.parametrizations[name]
     first = steps[0]
     if len(steps) == 1 and isinstance(first, parametrizations._WeightNorm):
-        return _NormalizedWeight(path, layer, steps.original0, steps.original1, first.dim, steps)
+        return _NormalizedWeight(path, layer, steps.original1, steps, steps.original0, first.dim)
     stored = steps.original if steps.is_tensor else steps.original0
     if len(steps) == 1 and isinstance(first, parametrizations._SpectralNorm):
-        return _SpectralWeight(path, layer, stored, lambda: first._u, steps)
+        return _SpectralWeight(path, layer, stored, steps, lambda: first._u)
     return _ParametrizedWeight(path, layer, stored, steps)
