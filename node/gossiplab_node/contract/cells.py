@@ -17,6 +17,7 @@ from typing import Any
 
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, PruningConfig
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
@@ -27,8 +28,8 @@ Row = Mapping[str, float]
 LEFT_ALONE = "pruning-left-alone"
 """The table that names what each cell's strategy did not act on."""
 
-# The other columns follow in alphabetical order.
-_LEADING = ("node", *Cell._fields, "accuracy", "latency_ms", "batch_latency_ms", "nonzero", "file_bytes")
+# These columns follow the cell and the objective. The others come after them in alphabetical order.
+_MAIN_COSTS = ("latency_ms", "batch_latency_ms", "nonzero", "file_bytes")
 _COUNTS = ("node", "nonzero", "parameters", "macs")
 
 
@@ -39,13 +40,15 @@ def revision(experiment: Experiment, cell: Cell) -> int:
 
 
 class CellStore:
+    """Reads and writes the cells that an experiment asks for, in its run folder."""
+
     def __init__(self, folder: RunFolder, experiment: Experiment) -> None:
         self._folder, self._experiment, self._nodes = folder, experiment, experiment.nodes
         self._config = experiment.pruning or PruningConfig()
         self.cells = self._config.all_cells() if experiment.pruning else []
 
     def model(self, cell: Cell, node: int) -> Path:
-        """A finished run keeps the models of an earlier revision, which are those that its table describes."""
+        """The file of a node's model. A finished run may have an earlier revision's, which its table describes."""
         name = f"node-{node}.compact"
         homes = [self._home_at(cell, each) for each in range(revision(self._experiment, cell), -1, -1)]
         measured = [home for home in homes if (home / "rows.json").exists()]
@@ -72,25 +75,27 @@ class CellStore:
         self.write_table()
 
     def record_left_alone(self, cell: Cell, names: Sequence[str]) -> None:
-        """Comes before `record`."""
+        """Stores what the cell's strategy did not act on. Call it before `record`, which finishes the cell."""
         write_atomically(self._home(cell) / "left-alone.json", json.dumps(names), durable=True)
 
     def rows(self, cell: Cell) -> list[Row]:
         return self._read(cell, "rows.json")
 
     def left_alone(self, cell: Cell) -> list[str]:
-        """A cell that an earlier version measured has no such list."""
+        """Names what the cell's strategy did not act on. A cell that an earlier version measured names nothing."""
         return self._read(cell, "left-alone.json") if (self._home(cell) / "left-alone.json").exists() else []
 
     def write_table(self) -> None:
-        """The tables hold the finished cells of those that the experiment asks for now."""
+        """Writes the tables anew, with the finished cells of those that the experiment asks for now."""
         finished = list(filter(self.is_finished, self.cells))
         rows = [
             {**row, **cell._asdict(), "percent": f"{cell.percent:.12g}"}
             for cell in finished
             for row in self.rows(cell)
         ]
-        self._write("pruning", [*_LEADING, *sorted(set().union(*rows).difference(_LEADING))], rows)
+        objective = Objective.of(self._folder.read_summary() if rows else {})
+        leading = ["node", *Cell._fields, objective.column, *_MAIN_COSTS]
+        self._write("pruning", [*leading, *sorted(set().union(*rows).difference(leading))], rows)
         names = [{"cell": cell.name, "name": name} for cell in finished for name in self.left_alone(cell)]
         self._write(LEFT_ALONE, ["cell", "name"], names)
 
@@ -109,9 +114,7 @@ class CellStore:
         try:
             entries: list[Any] = json.loads(path.read_bytes())
         except ValueError:
-            raise InputError(
-                f"{path} is damaged; delete its folder, and its cell is measured again"
-            ) from None
+            raise InputError(f"{path} is damaged; delete its folder to measure its cell again") from None
         return entries
 
     def _home(self, cell: Cell) -> Path:

@@ -26,6 +26,8 @@ from gossiplab_node.tasks.task import Task
 
 
 class Evaluator:
+    """Makes and measures the cells of one experiment."""
+
     def __init__(self, task: Task, data: Description, config: PruningConfig) -> None:
         self.task, self.config = task, config
         self.unpruned = Blueprint.of(task.experiment, data)
@@ -50,7 +52,7 @@ class Evaluator:
     async def make(
         self, trained: nn.Module, cell: Cell, node: int, federation: Federation, brief: bool = False
     ) -> Pruner:
-        """Holds the cell's model, which is a new one. With `brief`, a recovery takes only its first step."""
+        """Returns a pruner that holds the cell's model, a new one. With `brief`, a recovery takes one step."""
         seed, share = derive_seed(self.task.experiment.seed, "random pruning", node), cell.percent / 100
         model = self.build(trained.state_dict(), self.unpruned)
         layout = self.layout if cell.strategy == "slim" else None
@@ -76,8 +78,8 @@ class Evaluator:
         return pack_model(pruner.model, self.blueprint(pruner), int8)
 
     def measure(self, pruner: Pruner) -> dict[str, float]:
-        """All but the times. After an exact average the nodes hold one model, which is measured once."""
-        digest = hashlib.sha256(repr(pruner.widths).encode())  # which the file names
+        """Gives the cell's figures, except its latencies. Nodes that hold the same model share a measurement."""
+        digest = hashlib.sha256(repr(pruner.widths).encode())  # the widths add to the size of the file
         for tensor in pruner.model.state_dict().values():
             digest.update(octets(tensor).data)
         key = digest.digest()
@@ -96,7 +98,7 @@ class Evaluator:
         }
 
     def _measure(self, pruner: Pruner) -> dict[str, float]:
-        """It measures a new model with the cell's state, since that is all that a file holds."""
+        """Measures a new model with the cell's state, since that is all that a file holds."""
         model = self.build(pruner.model.state_dict(), self.blueprint(pruner))
         figures = evaluate(model, self.task) | self.costs(model)
         figures |= {
@@ -109,7 +111,8 @@ class Evaluator:
             blueprint, state = unpack_model(content)
             figures["int8_file_bytes"] = len(content)
             scores = evaluate(self.build(state, blueprint), self.task)
-            figures |= {f"int8_{key}": scores[key] for key in ("accuracy", "val_accuracy") if key in scores}
+            columns = self.task.objective.column, self.task.objective.validation_column
+            figures |= {f"int8_{column}": scores[column] for column in columns if column in scores}
         return figures
 
     def for_timing(self, model: nn.Module, blueprint: Blueprint) -> nn.Module:
@@ -120,7 +123,7 @@ class Evaluator:
         return model
 
     def time(self, model: nn.Module, reference: nn.Module) -> dict[str, float]:
-        """Both come from `for_timing`."""
+        """Gives the model's latencies and its speed-ups over the reference. Both must come from `for_timing`."""
         figures: dict[str, float] = {}
         for prefix, inputs in ("", self._batch[:1]), ("batch_", self._batch):
             milliseconds, speedup = latency.compare(model, reference, inputs)

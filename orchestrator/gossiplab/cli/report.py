@@ -17,7 +17,10 @@ def report(
         ),
     ] = None,
     target: Annotated[
-        list[str] | None, typer.Option(help="An accuracy to measure costs to, such as 88%. Can be repeated.")
+        list[str] | None,
+        typer.Option(
+            help="An accuracy, or another objective, to measure costs to, such as 88%. Can be repeated."
+        ),
     ] = None,
     figures: Annotated[
         list[str] | None, typer.Option(metavar="pdf|svg|png", help="Also write each figure. Can be repeated.")
@@ -29,21 +32,22 @@ def report(
     from gossiplab.report import PAGE
     from gossiplab.report.document import Report
     from gossiplab.report.tables import to_text
-    from gossiplab.results.frames import read_target
     from gossiplab_node.errors import InputError
 
     formats = dict.fromkeys(name.lower().lstrip(".") for name in figures or ())
-    if unknown := formats.keys() - set(_FORMATS):
-        raise InputError(f"--figures {unknown.pop()}: choose one of {', '.join(_FORMATS)}")
-    if stray := [folder for folder in folders if folder.name.endswith("%") and not folder.exists()]:
-        raise InputError(f"{stray[0]} is not a folder; for another target, write --target {stray[0]}")
+    for format in formats:
+        if format not in _FORMATS:
+            raise InputError(f"--figures {format}: choose one of {', '.join(_FORMATS)}")
+    for folder in folders:
+        if folder.name.endswith("%") and not folder.exists():
+            raise InputError(f"{folder} is not a folder; for another target, write --target {folder}")
     page = expanded(out or (folders[0] if len(folders) == 1 else Path()))
     if page.is_dir() or not page.suffix or not out:
         page /= PAGE
     elif page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: name an .html file or a folder; for figures as files, use --figures")
 
-    document = Report(folders, [read_target(text) for text in target or ()])
+    document = Report(folders, target or ())
     first = document.tables[0]
     others = [table for table in document.tables[1:] if table.name == "unfinished"]
     for table in (first, *others):
@@ -52,10 +56,12 @@ def report(
         document.write_page(page)
         typer.echo(f"Report: {page}")
         for format in formats:
-            document.write_figures(folder := page.with_name(f"{page.stem}-figures"), format)
+            folder = page.with_name(f"{page.stem}-figures")
+            document.write_figures(folder, format)
             typer.echo(f"Figures: {folder / f'*.{format}'}")
         if tables:
-            document.write_tables(folder := page.with_name(f"{page.stem}-tables"))
+            folder = page.with_name(f"{page.stem}-tables")
+            document.write_tables(folder)
             typer.echo(f"Tables: {folder}")
     except BrokenPipeError:
         raise

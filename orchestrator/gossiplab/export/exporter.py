@@ -28,11 +28,11 @@ CHECKED_SAMPLES = 64
 
 
 def check_target(out: Path, int8: bool, force: bool) -> None:
-    """Before any work is done."""
+    """Refuses an output file that could not be written as asked, before any work is done."""
     if out.suffix.lower() not in (SUFFIX, ".onnx"):
         raise InputError(f"{out} must end in {SUFFIX} or .onnx, which decides its format")
     if out.is_dir() or (out.exists() and not force):
-        raise InputError(f"{out} exists; choose another --out" + ", or add --force" * out.is_file())
+        raise InputError(f"{out} exists; choose another --out{'' if out.is_dir() else ', or add --force'}")
     if out.suffix.lower() == ".onnx":
         if int8:
             raise InputError(f"--int8 is for {SUFFIX} files, and {out} is ONNX")
@@ -62,7 +62,7 @@ class Exporter:
         self._fill(path, state)
 
     def prune(self, cell: Cell) -> None:
-        """`finetune` trains on this node's data alone."""
+        """Replaces the model with the cell's. The recovery `finetune` trains on this node's data alone."""
         pruner = asyncio.run(self._evaluator.make(self.model, cell, self._node, Federation()))
         self.model, self._blueprint = pruner.model, self._evaluator.blueprint(pruner)
         if cell.percent:
@@ -73,13 +73,12 @@ class Exporter:
         return self._describe(self.model.state_dict())
 
     def write(self, out: Path, int8: bool) -> str:
-        """Returns a line on what the file holds."""
+        """Writes the model in the format of the file's suffix, and returns a line on what the file holds."""
         check, state = "", self.model.state_dict()
         if out.suffix.lower() == ".onnx":
             inputs, _ = next(self._task.dataset.evaluation("test", CHECKED_SAMPLES))
-            content, difference = to_onnx(
-                self._evaluator.build(state, self._blueprint), inputs, self._blueprint
-            )
+            model = self._evaluator.build(state, self._blueprint)
+            content, difference = to_onnx(model, inputs, self._blueprint)
             check = f"; onnxruntime agrees with torch within {difference:.1e}"
         else:
             content = pack_model(self.model, self._blueprint, int8)
@@ -90,7 +89,9 @@ class Exporter:
     def _describe(self, state: dict[str, Tensor]) -> str:
         model = self._evaluator.build(state, self._blueprint)
         nonzero = sum(int(parameter.count_nonzero()) for parameter in model.parameters())
-        return f"test accuracy {evaluate(model, self._task)['accuracy']:.2%}, {nonzero:,} non-zero parameters"
+        objective = self._task.objective
+        score = objective.show(evaluate(model, self._task)[objective.column])
+        return f"test {objective.name} {score}, {nonzero:,} non-zero parameters"
 
     def _fill(self, path: Path, state: dict[str, Tensor]) -> None:
         try:

@@ -16,11 +16,12 @@ from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.pruning.compact import Blueprint
 
 TOLERANCE = 1e-3
-"""Of the largest output. Folding BatchNorm into the convolutions changes the last bits."""
+"""The allowed difference, as a share of the largest output. Folding BatchNorm away changes the last bits."""
 
 
 def require_onnx() -> None:
-    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]:
+    missing = [name for name in ("onnx", "onnxscript", "onnxruntime") if not find_spec(name)]
+    if missing:
         raise InputError(f"ONNX needs {', '.join(missing)}: pip install 'gossiplab[onnx]'")
 
 
@@ -59,17 +60,14 @@ def to_onnx(model: nn.Module, inputs: Tensor, blueprint: Blueprint) -> tuple[byt
     content: bytes = program.model_proto.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    difference = 0.0
+    differences = []
     for batch, wanted in checks:
-        error_now = float(
-            (torch.from_numpy(session.run(None, {"inputs": batch.numpy()})[0]) - wanted).abs().max()
-        )
-        if not error_now <= TOLERANCE * max(1, float(wanted.abs().max())):
-            raise RunError(
-                f"in onnxruntime the model's outputs differ by {error_now:.3g}, so no file was written"
-            )
-        difference = max(difference, error_now)
-    return content, difference
+        outputs = torch.from_numpy(session.run(None, {"inputs": batch.numpy()})[0])
+        gap = float((outputs - wanted).abs().max())
+        if not gap <= TOLERANCE * max(1, float(wanted.abs().max())):
+            raise RunError(f"in onnxruntime the model's outputs differ by {gap:.3g}, so no file was written")
+        differences.append(gap)
+    return content, max(differences)
 
 
 def _without_data_assignments(model: nn.Module, inputs: Tensor) -> nn.Module | torch.export.ExportedProgram:

@@ -12,6 +12,7 @@ from gossiplab.stored.sweep_index import INDEX
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, read_percent
 from gossiplab_node.contract.cells import CellStore
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.usercode import worker_plugins
 from gossiplab_node.errors import InputError
@@ -47,6 +48,7 @@ def prune_file(
     force: bool,
     notify: Notify,
 ) -> None:
+    """Prunes the model in a file. Its experiment is `config`, or else that of the run folder that holds it."""
     if not path.is_file():
         hint = f"; for a run, name a file in {path / 'models'}" if RunFolder(path).summary.exists() else ""
         raise InputError(f"{path} is not a file{hint}")
@@ -64,7 +66,8 @@ def prune_file(
 
     from gossiplab.export.exporter import Exporter, check_target
 
-    check_target(out := out or Path(f"{path.stem}-{cell.name}{'-int8' * int8}.compact"), int8, force)
+    out = out or Path(f"{path.stem}-{cell.name}{'-int8' if int8 else ''}.compact")
+    check_target(out, int8, force)
     with loading_from(code):
         exporter = Exporter(experiment, int(named[1]) if named else 0)
         exporter.load_trained(path)
@@ -83,7 +86,7 @@ def export_cell(
     force: bool,
     notify: Notify,
 ) -> None:
-    """Without a `name`, the best cell if there are `limits`, and otherwise the trained model."""
+    """Writes the named cell. With no `name` it writes the best cell within `limits`, or else the trained model."""
     folder = _run_folder(path)
     experiment = stored_experiment(folder)
     if not folder.is_trained():
@@ -94,10 +97,8 @@ def export_cell(
     cell = _best_cell(folder, experiment, limits) if name == "best" else read_cell(name)
     saved = CellStore(folder, experiment).model(cell, node)
     if cell.recovery == "finetune" and not saved.exists():
-        raise InputError(
-            f"{path} has not saved node {node}'s model of {cell.name}. Add that cell with `gossiplab study`"
-            + ", and pruning.finetune.save=all" * (node > 0)
-        )
+        remedy = "Add that cell with `gossiplab study`" + (", and pruning.finetune.save=all" if node else "")
+        raise InputError(f"{path} has not saved node {node}'s model of {cell.name}. {remedy}")
 
     from gossiplab.export.exporter import Exporter, check_target
 
@@ -114,7 +115,7 @@ def export_cell(
 
 
 def add_cells(path: Path, overrides: Sequence[str]) -> None:
-    """Leaves the run ready to be resumed."""
+    """Changes a run's `pruning` section, so that resuming it measures the new cells."""
     folder = _run_folder(path)
     stored = stored_experiment(folder)
     experiment = with_overrides(stored, overrides)
@@ -130,7 +131,8 @@ def add_cells(path: Path, overrides: Sequence[str]) -> None:
 def _run_folder(path: Path) -> RunFolder:
     if (path / INDEX).exists():
         raise InputError(f"{path} is a sweep; name one of the run folders in it")
-    (folder := RunFolder(path.resolve())).read_summary()
+    folder = RunFolder(path.resolve())
+    folder.read_summary()  # refuses a folder that holds no run
     return folder
 
 
@@ -141,12 +143,15 @@ def _best_cell(folder: RunFolder, experiment: Experiment, limits: Sequence[str])
 
     if experiment.pruning is None or not folder.table("pruning").exists():
         raise InputError(f"{folder.path} has no cells to choose from; add some with `gossiplab study`")
-    if not experiment.data.validation:
+    means = by_cell(pd.read_csv(folder.table("pruning"))).groupby(level=0, sort=False).mean()
+    objective = Objective.of(folder.read_summary())
+    if objective.validation_column not in means:
         raise InputError("a cell is chosen on validation data, and this run has no `data.validation`")
     pruning = with_overrides(experiment, [f"pruning.budget.{limit}" for limit in limits]).pruning
     assert pruning is not None
-    means = by_cell(pd.read_csv(folder.table("pruning"))).groupby(level=0, sort=False).mean()
-    if (name := best_cell(means, most := limits_of(pruning.budget))) is None:
+    most = limits_of(pruning.budget)
+    name = best_cell(means, objective, most)
+    if name is None:
         least = ", ".join(f"{column} is {means[column].min():,.6g}" for column in most)
         raise InputError(f"no cell is within the budget: the least {least}")
     return Cell.named(name)

@@ -1,20 +1,24 @@
-"""The groups that a report compares, and the accuracies that each is measured to."""
+"""The groups that a report compares, and the targets that each is measured to."""
 
 import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gossiplab.report.numbers import magnitude
 from gossiplab.results import Results
 from gossiplab.results.curves import ROUNDING
+from gossiplab.results.frames import read_target
 from gossiplab.results.groups import Group, gather, short
 
-ABOVE_LOCAL = 0.03
-"""A target counts only this far above nodes that never talk."""
+# These are differences of a share. For any other objective they are shares of the value itself.
+BEYOND_LOCAL = 0.03
+"""A target counts only if it is this much better than nodes that never talk."""
 CONTENDERS = 0.05
-"""Groups that end further below the best do not pull the default target down."""
+"""Groups that end further from the best do not make the default target easier."""
 HEADROOM = 0.005
-"""At a run's very last accuracy, the cost of reaching it would be mostly noise."""
+"""The default target is this much easier than a run's last value, whose cost would be mostly noise."""
 
 
 def problem(group: Group) -> Hashable:
@@ -24,31 +28,35 @@ def problem(group: Group) -> Hashable:
     )
 
 
-def final_accuracies(group: Group) -> list[float]:
-    return [run.summary["accuracy_mean"] for run in group.finished]
-
-
 class Comparison:
-    def __init__(self, results: Results, targets: Sequence[float] = ()) -> None:
-        self.results = results
+    """What all of a report's sections start from.
+
+    A score is a value of the objective times its sign, so that a higher score is always better.
+    """
+
+    def __init__(self, results: Results, targets: Sequence[float | str] = ()) -> None:
+        self.results, self.objective = results, results.objective
         self.groups = [group for group in results.groups if group.finished]
-        """Those with a finished run."""
-        self.local_accuracy = {
-            key: max(float(np.mean(final_accuracies(group))) for group in alone)
+        """The groups that have a finished run."""
+        self._local_scores = {
+            key: max(float(self._final_scores(group).mean()) for group in alone)
             for key, alone in gather((group for group in self.groups if group.is_local), problem).items()
         }
         self.targets_are_default = not targets
-        self.targets = {group: list(dict.fromkeys(targets)) for group in self.groups}
-        """Equally many for each group. NaN where there is no sound default."""
-        if not targets:
-            for rivals in gather(self.groups, self._shares_target_with).values():
-                self.targets |= dict.fromkeys(rivals, [self._default_target(rivals)])  # noqa: RUF024
+        given = list(dict.fromkeys(read_target(target, self.objective) for target in targets))
+        self.targets = {
+            group: given or [self._default_target(rivals)]
+            for rivals in gather(self.groups, self._shares_target_with).values()
+            for group in rivals
+        }
+        """Each group has equally many. A target is NaN where there is no sound default."""
 
     def counts(self, group: Group, target: float) -> bool:
-        return target >= self._lowest_target(group) - ROUNDING
+        """Whether the target is far enough beyond training alone to rank methods by."""
+        return self.objective.sign * target >= self._lowest_score(group)
 
     def clock(self, groups: Sequence[Group]) -> str:
-        """`real`, `virtual` or `real or virtual`."""
+        """Names the clock of these groups' times: `real`, `virtual` or `real or virtual`."""
         return " or ".join(sorted({run.summary["clock"] for group in groups for run in group.finished}))
 
     def shared_facts(self) -> list[str]:
@@ -65,19 +73,34 @@ class Comparison:
         shared = {key: found.pop() for key, found in values.items() if len(found) == 1}
         return [forms[key].format(short(value)) for key, value in shared.items() if value is not None]
 
-    def _lowest_target(self, group: Group) -> float:
-        return self.local_accuracy.get(problem(group), -ABOVE_LOCAL) + ABOVE_LOCAL
+    def _final_scores(self, group: Group) -> NDArray[np.float64]:
+        means = [run.summary[f"{self.objective.column}_mean"] for run in group.finished]
+        return np.array(means, np.float64) * float(self.objective.sign)
+
+    def _shifted(self, score: float, by: float) -> float:
+        """The score moved by one of this module's constants, and a little down against rounding errors."""
+        return score + (by - ROUNDING) * (1 if self.objective.is_share else abs(score))
+
+    def _lowest_score(self, group: Group) -> float:
+        local = self._local_scores.get(problem(group))
+        return -math.inf if local is None else self._shifted(local, BEYOND_LOCAL)
 
     def _shares_target_with(self, group: Group) -> Hashable:
-        if problem(group) in self.local_accuracy:
+        if problem(group) in self._local_scores:
             return problem(group)
         return group.settings.get("data.name"), group.settings.get("model.name")
 
     def _default_target(self, rivals: Sequence[Group]) -> float:
-        """The highest whole percent that every seed of every contender ends above."""
-        lowest = max(1, math.ceil(100 * (self._lowest_target(rivals[0]) - ROUNDING))) / 100
-        ends = [min(final_accuracies(group)) for group in rivals]
-        contenders = [end for end in ends if end >= max(lowest, max(ends) - CONTENDERS) - ROUNDING]
+        """The hardest whole percent, or number of three digits, that every seed of every contender ends beyond."""
+        ends = [float(self._final_scores(group).min()) for group in rivals]
+        best = max(filter(math.isfinite, ends), default=0)
+        grid = 100 if self.objective.is_share else 10 ** (2 - magnitude(best))
+        lowest = float(np.ceil(grid * self._lowest_score(rivals[0]))) / grid
+        if self.objective.is_share and self.objective.higher_is_better:
+            lowest = max(lowest, 0.01)
+        bar = max(self._shifted(lowest, 0), self._shifted(best, -CONTENDERS))
+        contenders = [end for end in ends if end >= bar and math.isfinite(end)]
         if not contenders:
             return math.nan
-        return max(lowest, math.floor(100 * (min(contenders) - HEADROOM + ROUNDING)) / 100)
+        score = math.floor(round(grid * self._shifted(min(contenders), -HEADROOM), 5)) / grid
+        return self.objective.sign * max(lowest, score)

@@ -8,31 +8,43 @@ from gossiplab.paths import expanded
 from gossiplab.report.charts import THEME
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.graph import write_figure
-from gossiplab.report.page import render_page
-from gossiplab.report.parts import Figure
-from gossiplab.report.sections import SECTIONS
-from gossiplab.report.tables import Table, to_csv, to_latex
+from gossiplab.report.page import Figure, render_page
+from gossiplab.report.sections import answer, faults, learning, nodes, pruning, runs
+from gossiplab.report.tables import to_csv, to_latex
 from gossiplab.results import load
 from gossiplab_node.files import write_atomically
 
+_SECTIONS = (
+    pruning.choice,
+    answer.section,
+    runs.unfinished,
+    pruning.cells,
+    learning.section,
+    faults.section,
+    nodes.section,
+    runs.section,
+)
+
 
 class Report:
-    def __init__(self, folders: Sequence[Path], targets: Sequence[float] = ()) -> None:
-        comparison = Comparison(results := load(*folders), targets)
-        self.sections = [section for build in SECTIONS if (section := build(comparison))]
-        self.tables: list[Table] = [table for section in self.sections for table in section.tables]
+    """The report of some run and sweep folders. `targets` are values of their objective, such as `88%`."""
+
+    def __init__(self, folders: Sequence[Path], targets: Sequence[float | str] = ()) -> None:
+        results = load(*folders)
+        comparison = Comparison(results, targets)
+        self.sections = list(filter(None, (build(comparison) for build in _SECTIONS)))
+        self.tables = [table for section in self.sections for table in section.tables]
         paths = [expanded(folder).resolve() for folder in folders]
         if len(paths) <= 3:
             self.title = ", ".join(path.name for path in paths)
         else:
             self.title = paths[0].parent.name if len({path.parent for path in paths}) == 1 else "Comparison"
-        unfinished = len(results) - len(results.finished)
-        self.subtitle = (
-            f"{len(results):,} run{'s' * (len(results) > 1)}"
-            + f" in {len(results.groups):,} groups" * (len(results.groups) > 1)
-            + f", {unfinished:,} not finished" * (unfinished > 0)
-            + "".join(f" · {fact}" for fact in comparison.shared_facts())
-        )
+        extent = f"{len(results):,} runs" if len(results) > 1 else "1 run"
+        if len(results.groups) > 1:
+            extent += f" in {len(results.groups):,} groups"
+        if len(results.finished) < len(results):
+            extent += f", {len(results) - len(results.finished):,} not finished"
+        self.subtitle = " · ".join([extent, *comparison.shared_facts()])
 
     def figures(self) -> Iterator[Figure]:
         """Every figure, under a name that is its own and safe for a file."""
@@ -46,7 +58,7 @@ class Report:
         write_atomically(out, render_page(self.title, self.subtitle, self.sections))
 
     def write_figures(self, folder: Path, format: str) -> None:
-        """As `pdf`, `svg` or `png`."""
+        """Writes a file for each figure. The format is `pdf`, `svg` or `png`."""
         for figure in self.figures():
             write_figure(figure.spec | {"config": THEME}, folder / f"{figure.name}.{format}")
 

@@ -1,7 +1,5 @@
 """Draws a graph: as a Vega-Lite chart for files and reports, and in braille dots for the terminal."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Mapping
@@ -71,7 +69,7 @@ def write_figure(spec: Mapping[str, Any], path: Path) -> None:
 def graph_spec(
     graph: Graph, traffic: Mapping[tuple[int, int], float] | None = None, *, size: int = 420
 ) -> dict[str, Any]:
-    """In Vega-Lite. With `traffic`, each (sender, receiver) in it is an arrow, coloured by its bytes.
+    """The graph as a Vega-Lite chart. With `traffic`, each (sender, receiver) in it is an arrow, coloured by its bytes.
 
     Without it, the links of round 0 are drawn. Past MAX_DRAWN_LINKS, an even sample is, with a note.
     """
@@ -131,7 +129,8 @@ def graph_spec(
     notes = ["The first round"] if graph.varies and traffic is None else []
     if len(drawn) < len(links):
         notes.append(f"{len(drawn):,} of {len(links):,} links")
-    title = {"text": f"{graph.name}, {graph.nodes:,} node{'s' * (graph.nodes > 1)}", "subtitle": notes}
+    nodes = f"{graph.nodes:,} nodes" if graph.nodes > 1 else "1 node"
+    title = {"text": f"{graph.name}, {nodes}", "subtitle": notes}
     return {"layer": layers, "width": size, "height": size, "title": title, "view": {"stroke": None}}
 
 
@@ -140,7 +139,7 @@ def _point(place: complex, suffix: str = "") -> dict[str, float]:
 
 
 def graph_text(graph: Graph, lines: int = 21) -> str:
-    """The links of round 0. A character holds 2 x 4 dots, which makes a dot about square."""
+    """Draws the links of round 0 in braille. A character holds 2 x 4 dots, which makes a dot about square."""
     reach = 2 * (lines - 1)
     places = [complex(reach + 3 + reach * at.real, reach + 2 - reach * at.imag) for at in layout(graph)]
     dots = [[0] * (reach + 5) for _ in range(lines)]

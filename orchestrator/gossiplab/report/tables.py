@@ -24,7 +24,7 @@ class Table:
     name: str
     """The name of its files."""
     cells: pd.DataFrame
-    """Text, as it is shown."""
+    """The text that is shown."""
     numbers: pd.DataFrame | None = None
     """What goes into the CSV file, unrounded; by default the cells."""
     notes: Sequence[str] = ()
@@ -55,7 +55,7 @@ def to_csv(frame: pd.DataFrame) -> str:
 def to_latex(table: Table) -> str:
     """A tabular for the booktabs package."""
     header, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table.rows())
-    columns = ("l" * table.text_columns).ljust(len(table.cells.columns), "r")[: len(table.cells.columns)]
+    columns = "".join("l" if at < table.text_columns else "r" for at in range(len(table.cells.columns)))
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
     notes = [f"% {' '.join(note.split())}" for note in table.notes]
     return "\n".join([*notes, *lines, r"\end{tabular}", ""])

@@ -16,19 +16,21 @@ from gossiplab.stored.first_release import release_revisions
 from gossiplab.stored.state import NOT_STARTED, state_in
 from gossiplab.stored.sweep_index import INDEX, read_points
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError
 
 
 @dataclass(eq=False)
 class Run:
+    """A stored run, whose tables are read on demand."""
+
     path: Path
     summary: dict[str, Any]
     config: dict[str, Any]
     """config.yaml as plain data. It is not validated, since the files that it names may be gone."""
     swept: dict[str, Any] = field(default_factory=dict)
     """What the sweep set for this run, and its case's `label`."""
-    sweep: str | None = None
 
     @property
     def status(self) -> str:
@@ -37,6 +39,10 @@ class Run:
     @property
     def is_finished(self) -> bool:
         return self.status == "finished"
+
+    @property
+    def objective(self) -> Objective:
+        return Objective.of(self.summary)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -78,12 +84,12 @@ def flatten(mapping: Mapping[str, Any], above: str = "") -> dict[str, Any]:
 
 
 def find_runs(folders: Iterable[Folder]) -> list[Run]:
-    """A run that is named twice counts once."""
+    """A run that is named twice counts once, with what its sweep set for it."""
     runs: dict[Path, Run] = {}
     for folder in folders:
         for run in _runs_in(expanded(folder)):
-            if (place := run.path.resolve()) not in runs or run.sweep:
-                runs[place] = run
+            if run.swept or run.path.resolve() not in runs:
+                runs[run.path.resolve()] = run
     if not runs:
         raise InputError("there is no run to read; name a run folder or a sweep folder")
     return list(runs.values())
@@ -113,5 +119,5 @@ def _sweep_runs(path: Path) -> Iterator[Run]:
             run = _read_run(folder.path) if exists else Run(folder.path, {"status": NOT_STARTED}, {})
         except InputError as error:  # one bad folder does not hide the others
             run = Run(folder.path, {"status": "damaged", "error": str(error)}, {})
-        run.swept, run.sweep = keys, path.resolve().name
+        run.swept = keys
         yield run

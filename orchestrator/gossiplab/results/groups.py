@@ -16,10 +16,11 @@ _LONGEST_VALUE = 40
 
 @dataclass(eq=False)
 class Group:
+    """Runs that differ only in their seed, and in which no seed occurs twice."""
+
     runs: list[Run]
-    """No two have the same seed."""
     settings: dict[str, Any]
-    """By dotted key, without `seed`."""
+    """What the runs have in common, by dotted key."""
     name: str = ""
     named_by: list[str] = field(default_factory=list)
 
@@ -33,7 +34,7 @@ class Group:
 
 
 def gather(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """In the order of first appearance."""
+    """Lists the items under their keys, which come in the order of their first appearance."""
     found = defaultdict(list)
     for item in items:
         found[key(item)].append(item)
@@ -67,7 +68,8 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
         _tell_apart(namesakes, order)
     taken: Counter[str] = Counter()
     for group in groups:
-        taken[name := _name(group) or group.runs[0].path.name] += 1
+        name = _name(group) or group.runs[0].path.name
+        taken[name] += 1
         group.name = name if taken[name] == 1 else f"{name} ({taken[name]})"
     return groups
 
@@ -120,7 +122,7 @@ def _without_seed(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _by_origin(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:
-    """Parts runs that differ in a revision, in one of the user's modules or in the user's samples.
+    """Separates runs that differ in a revision, in one of the user's modules or in the user's samples.
 
     A run need not list all of those: one that has not started has imported less, and an old one recorded none.
     """
@@ -146,7 +148,7 @@ def _by_origin(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:
 
 
 def _describe_origin(facts: dict[tuple[str, str], Any]) -> dict[str, str]:
-    """Such as `{"revisions": "sparq 2", "code": "3fa9c1"}`."""
+    """Turns those differences into settings, such as `{"revisions": "sparq 2", "code": "3fa9c1"}`."""
     words = defaultdict(list)
     for (kind, name), value in facts.items():
         words[kind].append(f"{name} {value}" if kind == "revisions" else value[:6])
@@ -170,17 +172,20 @@ def _without_repeats(runs: list[Run]) -> list[tuple[list[Run], dict[str, Any]]]:
         "source": lambda run: run.path.resolve().parent.name,
     }
     for key, mark in marks.items():
-        if not any(map(has_repeats, (parts := gather(runs, mark)).values())):
+        parts = gather(runs, mark)
+        if not any(map(has_repeats, parts.values())):
             return [(part, {key: value}) for value, part in parts.items()]
     return [([run], {"source": run.path.resolve().name}) for run in runs]
 
 
 def _tell_apart(groups: list[Group], keys: list[str]) -> None:
     """Adds to each group's name the first key in which the groups differ, until each is alone."""
-    for place, key in enumerate(keys if len(groups) > 1 else ()):
-        if len(parts := gather(groups, lambda group: group.settings.get(key))) > 1:  # noqa: B023
-            for value, part in parts.items():
-                for group in part if value is not None else ():
+    for place, key in enumerate(keys):
+        parts = gather(groups, lambda group: group.settings.get(key))  # noqa: B023
+        if len(parts) > 1:
+            for group in groups:
+                if group.settings.get(key) is not None:
                     group.named_by.append(key)
+            for part in parts.values():
                 _tell_apart(part, keys[place + 1 :])
             return

@@ -1,4 +1,4 @@
-"""Placement over seeds, with 95% Student-t intervals."""
+"""Means over seeds, with 95% Student-t intervals."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,19 +10,22 @@ from gossiplab.results.curves import Curve
 
 
 class Band(NamedTuple):
+    """A curve over seeds: at each `x`, their mean and half its interval."""
+
     x: NDArray[np.float64]
     mean: NDArray[np.float64]
     margin: NDArray[np.float64]
 
 
 def mean_and_margin(samples: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Over the first axis. The margin is half the interval, and NaN for one seed.
+    """The mean over the first axis, and its margin, which is half the interval, and NaN for one seed.
 
     A NaN among the samples gives NaN: leaving out a seed that missed a target would flatter the method.
     """
     values = np.asarray(samples, float)
     unknown = np.full(values.shape[1:], np.nan)
-    if (seeds := len(values)) < 2:
+    seeds = len(values)
+    if seeds < 2:
         return values[0] if seeds else unknown, unknown
 
     from scipy.special import stdtrit
@@ -36,7 +39,7 @@ def band(curves: Sequence[Curve], x: str, y: str) -> Band:
 
     Seeds reach an evaluation at different bytes and times. So each is read at the same `x`, on a straight
     line between its evaluations, and only in the range that all of them cover. Where they share no range,
-    as with a single evaluation, both coordinates are placement, and there is no interval.
+    as with a single evaluation, both coordinates are means, and there is no interval.
     """
     places = np.mean([curve[x] for curve in curves], axis=0)
     if all(np.array_equal(curve[x], curves[0][x]) for curve in curves):

@@ -12,13 +12,14 @@ from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from gossiplab.runs.supervisor import Progress
+from gossiplab_node.contract.objective import Objective
 
 PLAIN_SECONDS = 5
-"""Between plain lines. After a while it is a tenth of the time so far, so that a log stays short."""
+"""The least time between plain lines. It grows to a tenth of the time so far, so that a log stays short."""
 
 
 class Display:
-    """An `Observer`."""
+    """The `Observer` that prints a run's notices and progress."""
 
     def __init__(self, quiet: bool = False) -> None:
         # A notebook's kernel sets FORCE_COLOR, but cannot move a cursor.
@@ -34,7 +35,7 @@ class Display:
         columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
         self._bar = Bar(*columns, console=self._console, transient=True, auto_refresh=False)
         self._task = self._bar.add_task("starting", total=None)
-        self._first: tuple[float, float] | None = None
+        self._first_time = self._first_step = 0.0
         self._start = self._next_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -49,31 +50,35 @@ class Display:
 
     def progress(self, progress: Progress) -> None:
         now = time.monotonic()
-        if self._first is None or progress.step < self._first[1] or not self._first[1]:
-            self._first = now, progress.step
+        if not 0 < self._first_step <= progress.step:  # the pace is measured anew after a restart
+            self._first_time, self._first_step = now, progress.step
         parts = [f"step {progress.step:.0f}/{progress.steps}"]
-        if progress.accuracy is not None:
-            parts += [f"loss {progress.loss:.3f}", f"accuracy {progress.accuracy:.1%}"]
+        if progress.objective:
+            score = progress.objective.show(progress.score, decimals=1)
+            parts += [f"loss {progress.loss:.3f}", f"{progress.objective.column} {score}"]
         parts.append(f"sent {decimal(progress.bytes_sent)}")
-        if (done := progress.step - self._first[1]) > 0:
-            left = (progress.steps - progress.step) * (now - self._first[0]) / done
-            parts.append(f"{timedelta(seconds=round(left))} left")
+        if progress.step > self._first_step:
+            pace = (now - self._first_time) / (progress.step - self._first_step)
+            parts.append(f"{timedelta(seconds=round(pace * (progress.steps - progress.step)))} left")
         self.show("  ".join(parts), progress.step, progress.steps)
 
     def show(self, line: str, done: float, total: float) -> None:
+        now = time.monotonic()
         if self._console.is_terminal:
             self._bar.start()
             self._bar.update(self._task, description=line, completed=done, total=total, refresh=True)
-        elif (now := time.monotonic()) >= self._next_line:
+        elif now >= self._next_line:
             self._next_line = now + max(PLAIN_SECONDS, (now - self._start) / 10)
             self.notify(line)
 
 
 def summary_lines(summary: Mapping[str, Any]) -> str:
-    own = f"{summary['accuracy_mean']:.2%} ± {summary['accuracy_spread']:.2%} (spread over nodes)"
+    objective = Objective.of(summary)
+    spread, average = summary[f"{objective.column}_spread"], summary[f"{objective.column}_of_average"]
+    own = f"{objective.describe(objective.mean_in(summary))} ± {objective.show(spread)} (spread over nodes)"
     rows = {"Nodes' own models": own}
-    if summary["accuracy_of_average"] is not None:
-        rows["Averaged model"] = f"{summary['accuracy_of_average']:.2%}"
+    if average is not None:
+        rows["Averaged model"] = objective.describe(average)
     rows["Sent"] = f"{decimal(summary['bytes_sent'])}, of which payload {decimal(summary['payload_bytes'])}"
     clock = " on the virtual clock" if summary["clock"] == "virtual" else ""
     rows["Time"] = f"{summary['seconds']:.1f} s; training {summary['train_seconds']:.1f} s{clock}"

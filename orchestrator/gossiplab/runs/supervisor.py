@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gossiplab.runtimes.runtime import Exit, Job, Workers
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.status import Failure, Heartbeat, Idle, Lease, Status
@@ -20,12 +21,15 @@ DISK_FULL = "the disk is full. All that was saved is intact: free some space, th
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a run has come. `step`, `loss` and `score`, the objective's value, are means over the nodes."""
+
     step: float
-    """The mean over the nodes."""
     steps: int
     bytes_sent: int
-    loss: float | None
-    accuracy: float | None
+    objective: Objective | None
+    """None until the first evaluation, before which `loss` and `score` mean nothing."""
+    loss: float
+    score: float
     metrics_ports: Mapping[int, int]
 
 
@@ -43,7 +47,8 @@ def supervise(job: Job, workers: Workers, report: Callable[[Progress], object]) 
         for _ in range(POLLS_A_ROUND):
             if job.cancel.wait(POLL):
                 raise KeyboardInterrupt
-            if exits := workers.exits():
+            exits = workers.exits()
+            if exits:
                 if folder.read_summary()["status"] == "finished":
                     return
                 raise _cause(folder, exits)
@@ -93,14 +98,15 @@ def _progress(beats: Mapping[int, Heartbeat], nodes: int) -> Progress:
         step=sum(beat.step_sum for beat in beats.values()) / nodes,
         steps=beats[0].steps,
         bytes_sent=sum(beat.bytes_sent for beat in beats.values()),
-        loss=sum(beat.loss_sum for beat in beats.values()) / evaluated if evaluated else None,
-        accuracy=sum(beat.objective_sum for beat in beats.values()) / evaluated if evaluated else None,
+        objective=beats[0].objective if evaluated else None,
+        loss=sum(beat.loss_sum for beat in beats.values()) / max(1, evaluated),
+        score=sum(beat.objective_sum for beat in beats.values()) / max(1, evaluated),
         metrics_ports={worker: beat.metrics_port or 0 for worker, beat in beats.items()},
     )
 
 
 def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
-    """Of several exits, those that only tell of another worker's loss come last."""
+    """The error that the exits amount to. Those that only tell of another worker's loss come last."""
     worker, exit = min(exits.items(), key=lambda item: (item[1].status == Status.PEER_LOST, item[0]))
     if exit.out_of_memory:
         return OutOfMemoryError(f"worker {worker} ran out of memory, and was killed")
@@ -109,12 +115,9 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
     if exit.status == Status.ABANDONED:
         return WorkerLostError(worker, "left while this command was suspended")
     if not folder.failure(worker).exists():
-        how = (
-            f"was killed by signal {exit.status - 128}"
-            if exit.status > 128
-            else f"ended with status {exit.status}"
-        )
-        return WorkerLostError(worker, how)
+        if exit.status > 128:
+            return WorkerLostError(worker, f"was killed by signal {exit.status - 128}")
+        return WorkerLostError(worker, f"ended with status {exit.status}")
     failure = Failure.model_validate_json(folder.failure(worker).read_bytes())
     if failure.status == Status.PEER_LOST:
         return WorkerLostError(failure.worker, failure.message)
@@ -125,6 +128,7 @@ def _cause(folder: RunFolder, exits: Mapping[int, Exit]) -> Exception:
 
 
 def log_tail(folder: RunFolder, worker: int, lines: int = 15) -> str:
+    """The end of a worker's log, for an error message."""
     path = folder.log(worker)
     text = path.read_text(errors="replace") if path.exists() else ""
     last = text.splitlines()[-lines:]

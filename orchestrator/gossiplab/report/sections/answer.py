@@ -1,6 +1,7 @@
 """The tables that open a report: where each group ended, and what each target cost it."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -9,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gossiplab.report import numbers
-from gossiplab.report.comparison import ABOVE_LOCAL, Comparison, problem
+from gossiplab.report.comparison import BEYOND_LOCAL, Comparison, problem
 from gossiplab.report.numbers import MISSING, target_name
-from gossiplab.report.parts import Section
+from gossiplab.report.page import Section
 from gossiplab.report.tables import Table
 from gossiplab.results.curves import COSTS, Measure, crossings
 from gossiplab.results.groups import Group, gather
@@ -22,14 +23,6 @@ _FORMS: dict[str, Callable[[float, float], str]] = {
     "bytes": numbers.size,
     "seconds": numbers.duration,
 }
-_FINAL = (
-    "accuracy_mean",
-    "accuracy_spread",
-    "accuracy_of_average",
-    "val_accuracy",
-    "bytes_sent",
-    "train_seconds",
-)
 _MEASURES = {"nodes": "nodes' own", "average": "averaged"}
 
 Estimate = tuple[float, float]
@@ -41,10 +34,14 @@ class Reach:
     """What one target cost one group."""
 
     target: float
+    name: str
+    """The target as it is shown."""
     counts: bool
+    """Whether the target is hard enough to rank methods by."""
     seeds: int
-    """Finished or failed. A seed that diverged did not reach the target."""
+    """How many seeds finished or failed. A seed that diverged did not reach the target."""
     reached: dict[str, int]
+    """For each cost, how many seeds have it."""
     at_once: dict[str, bool]
     """Whether some seed was there at its first evaluation, so that the true cost may be far lower."""
     costs: dict[str, Estimate]
@@ -55,10 +52,11 @@ class Reach:
     def cell(self, cost: str) -> str:
         if math.isnan(self.target):
             return MISSING
-        if (reached := self.reached[cost]) < self.seeds:
-            return f"{reached} of {self.seeds} seeds" if reached else "never"
+        if self.reached[cost] < self.seeds:
+            return f"{self.reached[cost]} of {self.seeds} seeds" if self.reached[cost] else "never"
         text = _FORMS[cost.removeprefix("first_")](*self.costs[cost])
-        return "≤ " * self.at_once[cost] + text + " †" * (not self.counts)
+        text = f"≤ {text}" if self.at_once[cost] else text
+        return text if self.counts else f"{text} †"
 
 
 def section(comparison: Comparison) -> Section | None:
@@ -70,41 +68,38 @@ def section(comparison: Comparison) -> Section | None:
 
 
 def _estimates(rows: list[dict[str, Any]], keys: list[str]) -> dict[str, Estimate]:
-    placement, margins = mean_and_margin(np.array([[row.get(key) for key in keys] for row in rows], float))
-    return dict(zip(keys, zip(placement.tolist(), margins.tolist(), strict=True), strict=True))
+    means, margins = mean_and_margin(np.array([[row.get(key) for key in keys] for row in rows], float))
+    return dict(zip(keys, zip(means.tolist(), margins.tolist(), strict=True), strict=True))
 
 
 def _columns(estimates: dict[str, Estimate]) -> dict[str, float]:
-    return {
-        key + suffix: value
-        for key, estimate in estimates.items()
-        for suffix, value in zip(("", "_margin"), estimate, strict=True)
-    }
+    """The estimates as columns of a CSV file."""
+    columns: dict[str, float] = {}
+    for key, (mean, margin) in estimates.items():
+        columns |= {key: mean, f"{key}_margin": margin}
+    return columns
+
+
+def _reach(comparison: Comparison, group: Group, of: Measure, target: float) -> Reach:
+    runs = [run for run in group.runs if run.status in ("finished", "failed")]
+    curves = [comparison.results.curve(run, of) for run in runs]
+    rows = [crossings(curve, target, comparison.objective) for curve in curves]
+    first_steps = [curve["step"][0] if curve else None for curve in curves]
+    reached, at_once = {}, {}
+    for cost in rows[0]:
+        steps = [row["first_steps" if cost.startswith("first_") else "steps"] for row in rows]
+        reached[cost] = sum(not math.isnan(step) for step in steps)
+        at_once[cost] = any(step == first for step, first in zip(steps, first_steps, strict=True))
+    name, counts = target_name(comparison.objective, target), comparison.counts(group, target)
+    return Reach(target, name, counts, len(rows), reached, at_once, _estimates(rows, list(rows[0])))
 
 
 def _reaches(comparison: Comparison, of: Measure) -> dict[Group, list[Reach]]:
-    reaches: dict[Group, list[Reach]] = {}
-    for group in comparison.groups:
-        if not all(comparison.results.curve(run, of) for run in group.finished):
-            continue
-        curves = [
-            comparison.results.curve(run, of) for run in group.runs if run.status in ("finished", "failed")
-        ]
-        for target in comparison.targets[group]:
-            rows = [crossings(curve, target) for curve in curves]
-            steps = {
-                key: [row["first_" * key.startswith("first_") + "steps"] for row in rows] for key in rows[0]
-            }
-            firsts = [curve["step"][0] if curve else -1 for curve in curves]
-            reach = Reach(
-                target,
-                comparison.counts(group, target),
-                len(rows),
-                {key: sum(not math.isnan(step) for step in steps[key]) for key in steps},
-                {key: any(a == b for a, b in zip(steps[key], firsts, strict=True)) for key in steps},
-                _estimates(rows, list(rows[0])),
-            )
-            reaches.setdefault(group, []).append(reach)
+    reaches = {
+        group: [_reach(comparison, group, of, target) for target in comparison.targets[group]]
+        for group in comparison.groups
+        if all(comparison.results.curve(run, of) for run in group.finished)
+    }
     ranked = [(group, reach) for group in reaches for reach in reaches[group] if reach.costs["bytes"][0] > 0]
     for rivals in gather(ranked, lambda entry: (problem(entry[0]), entry[1].target)).values():
         if len(rivals) > 1:
@@ -113,7 +108,7 @@ def _reaches(comparison: Comparison, of: Measure) -> dict[Group, list[Reach]]:
 
 
 def _rank(rivals: list[Reach]) -> None:
-    """Of two costs that are both upper bounds, the ratio could be anything, and none is given."""
+    """Gives each its ratio to the fewest bytes, unless both are upper bounds, whose ratio could be anything."""
     best = min(rivals, key=lambda reach: reach.costs["bytes"][0])
     for reach in rivals:
         above, below = (each.at_once["bytes"] and reach is not best for each in (reach, best))
@@ -124,39 +119,41 @@ def _rank(rivals: list[Reach]) -> None:
 
 def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table:
     by_place = list(zip(*reaches.values(), strict=True))
-    names = [{target_name(reach.target) for reach in column} for column in by_place]
+    names = [{reach.name for reach in column} for column in by_place]
     has_ratio = [any(reach.ratio > 0 for reach in column) for column in by_place]
-    has_validation = any("val_accuracy" in run.summary for run in comparison.results.finished)
+    objective = comparison.objective
+    own, spread, average = (f"{objective.column}_{key}" for key in ("mean", "spread", "of_average"))
+    validation = objective.validation_column
+    has_validation = any(validation in run.summary for run in comparison.results.finished)
     has_two_clocks = " " in comparison.clock(comparison.groups)
     cells, rows = [], []
     for group in comparison.results.groups:
         done, clock = len(group.finished), comparison.clock([group])
-        shown = {
-            "Group": group.name,
-            "Seeds": f"{done}" + f" of {len(group.runs)}" * (done < len(group.runs)),
-        }
+        seeds = f"{done} of {len(group.runs)}" if done < len(group.runs) else f"{done}"
+        shown = {"Group": group.name, "Seeds": seeds}
         row: dict[str, Any] = {"group": group.name, "runs": len(group.runs), "finished": done, "clock": clock}
         cells.append(shown)
         rows.append(row)
         if not done:
             continue
-        final = _estimates([run.summary for run in group.finished], list(_FINAL))
+        keys = [own, spread, average, validation, "bytes_sent", "train_seconds"]
+        final = _estimates([run.summary for run in group.finished], keys)
         row |= _columns(final)
-        shown |= {
-            "Nodes' own accuracy (%)": numbers.percent(*final["accuracy_mean"]),
-            "Spread over nodes": "± " + numbers.percent(final["accuracy_spread"][0]),
-            "Averaged model (%)": numbers.percent(*final["accuracy_of_average"]),
-            **({"Validation (%)": numbers.percent(*final["val_accuracy"])} if has_validation else {}),
-            "Sent in all": numbers.size(*final["bytes_sent"]),
-            "Training time": numbers.duration(*final["train_seconds"]),
-        }
-        shown |= {"Clock": clock} if has_two_clocks else {}
+        shown[f"Nodes' own {objective.label}"] = numbers.score(objective, *final[own])
+        shown["Spread over nodes"] = "± " + numbers.score(objective, final[spread][0])
+        shown[f"Averaged model ({objective.unit})"] = numbers.score(objective, *final[average])
+        if has_validation:
+            shown[f"Validation ({objective.unit})"] = numbers.score(objective, *final[validation])
+        shown["Sent in all"] = numbers.size(*final["bytes_sent"])
+        shown["Training time"] = numbers.duration(*final["train_seconds"])
+        if has_two_clocks:
+            shown["Clock"] = clock
         for reach, seen, ranked in zip(reaches[group], names, has_ratio, strict=True):
             if seen == {MISSING}:
                 continue
-            name = target_name(reach.target) if len(seen) == 1 else "target"
+            name = reach.name if len(seen) == 1 else "target"
             if len(seen) > 1:
-                shown["Target"], row["target"] = target_name(reach.target), reach.target
+                shown["Target"], row["target"] = reach.name, reach.target
             shown[f"Bytes to {name}"] = reach.cell("bytes")
             if ranked:
                 shown[f"Ratio at {name}"] = f"{reach.bound} {numbers.with_margin(reach.ratio)}".lstrip()
@@ -171,21 +168,21 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
 
 def _notes(comparison: Comparison, reaches: list[Reach]) -> Iterator[str]:
     several = any(len(group.finished) > 1 for group in comparison.groups)
+    seeds = "Means over seeds, ± half the 95% Student-t interval" if several else "One seed, so no intervals"
+    objective = comparison.objective
+    plural, unit = re.sub("y$", "ies", objective.name), ", in points" if objective.is_share else ""
     yield (
-        "Placement over seeds, ± half the 95% Student-t interval. "
-        if several
-        else "One seed, so no intervals. "
-    ) + (
-        "Spread over nodes is 1.96·σ/√n of the nodes' test accuracies, in points; it does not compare methods. "
+        f"{seeds}. Spread over nodes is 1.96·σ/√n of the nodes' test {plural}{unit}; it does not compare methods. "
         f"Times are on the {comparison.clock(comparison.groups)} clock."
     )
-    points = f"{100 * ABOVE_LOCAL:g} points above local"
+    lead = f"{100 * BEYOND_LOCAL:g}{' points' if objective.is_share else '%'}"
+    points = f"{lead} {'above' if objective.higher_is_better else 'below'} local"
     aimed = [reach for reach in reaches if not math.isnan(reach.target)]
     if aimed:
         yield (
-            "Costs to a target run until the mean accuracy of the nodes' own models reaches it and stays there. "
-            + "Choose another with --target." * comparison.targets_are_default
-        ).rstrip()
+            f"Costs to a target run until the mean {objective.name} of the nodes' own models reaches it and "
+            f"stays there.{' Choose another with --target.' if comparison.targets_are_default else ''}"
+        )
     if any(reach.ratio > 0 for reach in aimed):
         yield "Ratio: bytes to the target over the fewest that any group needs on the same data, model and nodes."
     if len(aimed) < len(reaches):
@@ -215,7 +212,7 @@ def _targets(comparison: Comparison, reaches: dict[Measure, dict[Group, list[Rea
         for group, own in groups.items():
             for reach in (reach for reach in own if not math.isnan(reach.target)):
                 cells.append(
-                    {"Group": group.name, "Model": _MEASURES[of], "Target": target_name(reach.target)}
+                    {"Group": group.name, "Model": _MEASURES[of], "Target": reach.name}
                     | {header: reach.cell(cost) for cost, header in headers.items()}
                 )
                 rows.append(

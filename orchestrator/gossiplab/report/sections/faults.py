@@ -6,7 +6,7 @@ import pandas as pd
 
 from gossiplab.report.charts import Span
 from gossiplab.report.comparison import Comparison
-from gossiplab.report.parts import Section
+from gossiplab.report.page import Section
 from gossiplab.report.tables import Table
 from gossiplab.results.groups import Group
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gossiplab.report.charts import COLOURS, HEIGHT, columns, quantity, rounded
+from gossiplab.report.charts import COLOURS, HEIGHT, Spec, chart, columns, layer, quantity, rounded
 from gossiplab.report.comparison import Comparison
 from gossiplab.report.graph import graph_spec
-from gossiplab.report.parts import Figure, Section, Spec, View
+from gossiplab.report.page import Figure, Section, View
 from gossiplab.results.folders import Run
 from gossiplab.results.frames import read_classes
 from gossiplab.results.groups import Group, seed_of
@@ -22,7 +22,7 @@ from gossiplab_node.topology.graph import QUICK_DENSE_NODES
 
 MOST_GROUPS = 24
 MOST_NODES = 64
-"""Rows of a heat map. Past it, nodes are sampled: averaging them would hide how much they differ."""
+"""The most rows of a heat map. Past it, nodes are sampled: averaging them would hide how much they differ."""
 MOST_COLUMNS = 100
 
 _WIDTH, _HEIGHT = 270, HEIGHT + 20
@@ -39,7 +39,7 @@ def section(comparison: Comparison) -> Section | None:
         for group in groups[:MOST_GROUPS]
     ]
     note = f"{MOST_GROUPS} of {len(groups):,} groups. For any other run, use `gossiplab report FOLDER`."
-    return Section("Nodes and links", views=views, notes=[note] * (len(groups) > MOST_GROUPS))
+    return Section("Nodes and links", views=views, notes=[note] if len(groups) > MOST_GROUPS else [])
 
 
 def _figures(group: Group) -> Iterator[Figure]:
@@ -59,7 +59,9 @@ def _traffic(run: Run, graph: Graph) -> Spec:
     links = run.read("links", usecols=["sender", "receiver", "bytes_sent"])
     traffic = {} if links is None else {(a, b): sent for a, b, sent in links.to_numpy().tolist()}
     spec = graph_spec(graph, traffic or None, size=_WIDTH + 10)
-    facts = [spec["title"]["text"], *spec["title"]["subtitle"], *["nothing was sent"] * (not traffic)]
+    facts = [spec["title"]["text"], *spec["title"]["subtitle"]]
+    if not traffic:
+        facts.append("nothing was sent")
     return spec | {"title": {"text": "Traffic on each link", "subtitle": "; ".join(facts)}}
 
 
@@ -69,23 +71,21 @@ def _classes(run: Run) -> Spec | None:
         return None
     counts = table.pivot(index="node", columns="class", values="samples").to_numpy()
     kept = _sample(counts.shape[1], MOST_COLUMNS)
-    note = [f"{len(kept)} of {counts.shape[1]:,} classes"] * (len(kept) < counts.shape[1])
-    x = {"field": "x", "type": "ordinal", "title": "Class", "axis": _labels(kept)}
+    note = _sample_note(kept, counts.shape[1], "classes")
+    x = _ordinal("class", kept)
     names = table.groupby("class")["name"].first().iloc[kept].tolist()
     if names != [str(number) for number in kept]:
-        x["axis"] = _labels(kept) | _named(kept, names)
+        x["axis"] |= _named(kept, names)
     colour = quantity(
         "value", title="Samples", scale={"range": ["#f7fbff", "#4292c6", "#08306b"], "zero": True}
     )
-    return _heat_map("Classes of each node", note, counts[:, kept], {"x": kept}, {"x": x}, colour)
+    return _heat_map("Classes of each node", note, counts[:, kept], {"class": kept}, {"x": x}, colour)
 
 
 def _silence(run: Run) -> Spec | None:
     keys = ["rounds", "silent_rounds", "bytes_sent"]
-    if (
-        not run.summary["bytes_sent"]
-        or (table := run.read("metrics", usecols=["step", "node", *keys])) is None
-    ):
+    table = run.read("metrics", usecols=["step", "node", *keys])
+    if table is None or not run.summary["bytes_sent"]:
         return None
     counters = table.pivot(index="node", columns="step")
     steps = counters["rounds"].columns.to_numpy()
@@ -96,7 +96,9 @@ def _silence(run: Run) -> Spec | None:
     x = quantity("x", title="Steps of each node", scale={"nice": False}, axis={"grid": False})
     scale = {"range": ["#fdebd3", "#D55E00", "#4a1d00"], "domain": [0, 100]}
     colour = quantity("value", title=["Silent (%", "of rounds)"], scale=scale)
-    notes = [f"{run.summary['silent_share']:.0%} of all rounds", *["blank: no message"] * (not sent.all())]
+    notes = [f"{run.summary['silent_share']:.0%} of all rounds"]
+    if not sent.all():
+        notes.append("blank: no message")
     places = {"x": [0, *ends[:-1]], "x2": ends}
     across = {"x": x, "x2": {"field": "x2"}}
     return _heat_map("When each node stayed silent", notes, shares, places, across, colour)
@@ -109,38 +111,28 @@ def _influence(run: Run, graph: Graph) -> Spec | None:
     if (len(graph.heard_by_all()) or graph.nodes) > QUICK_DENSE_NODES:
         return None
     shares = {"node": list(range(graph.nodes)), "share": rounded(100 * graph.influence())}
-    encoding = {
-        "x": {"field": "node", "type": "ordinal", "title": "Node", "axis": _labels(range(graph.nodes))},
-        "y": quantity("share", title="Weight in the final model (%)"),
-        "tooltip": [{"field": "node"}, quantity("share", format=".3~r")],
-    }
+    y = quantity("share", title="Weight in the final model (%)")
     bar = {"type": "bar", "color": COLOURS[0], "stroke": COLOURS[0], "strokeWidth": 1}
-    even = {"data": {"values": [{"share": 100 / graph.nodes}]}, "encoding": {"y": encoding["y"]}}
-    return {
-        "title": {
-            "text": "Influence of each node",
-            "subtitle": "After repeated averaging; dashed: an even share",
-        },
-        "width": _WIDTH + 40,
-        "height": _HEIGHT,
-        "layer": [
-            columns(shares) | {"mark": bar, "encoding": encoding},
-            even | {"mark": {"type": "rule", "strokeDash": [4, 3]}},
-        ],
-    }
+    tooltip = [{"field": "node"}, quantity("share", format=".3~r")]
+    bars = columns(shares) | layer(bar, x=_ordinal("node", range(graph.nodes)), y=y, tooltip=tooltip)
+    even = layer({"type": "rule", "strokeDash": [4, 3]}, [{"share": 100 / graph.nodes}], y=y)
+    subtitle = "After repeated averaging; dashed: an even share"
+    return chart("Influence of each node", subtitle, _WIDTH + 40, _HEIGHT, layer=[bars, even])
 
 
 def _sample(total: int, most: int) -> list[int]:
     return list(range(0, total, math.ceil(total / most)))
 
 
-def _labels(values: Sequence[int]) -> Spec:
-    return {
-        "values": list(values[:: math.ceil(len(values) / 12)]),
-        "labelAngle": 0,
-        "ticks": False,
-        "labelPadding": 4,
-    }
+def _sample_note(kept: list[int], total: int, things: str) -> list[str]:
+    return [f"{len(kept)} of {total:,} {things}"] if len(kept) < total else []
+
+
+def _ordinal(field: str, values: Sequence[int]) -> Spec:
+    """An axis of nodes or classes, which labels at most twelve of them."""
+    labelled = list(values[:: math.ceil(len(values) / 12)])
+    axis = {"values": labelled, "labelAngle": 0, "ticks": False, "labelPadding": 4}
+    return {"field": field, "type": "ordinal", "title": field.capitalize(), "axis": axis}
 
 
 def _named(numbers: list[int], names: list[str]) -> Spec:
@@ -159,21 +151,12 @@ def _heat_map(
 ) -> Spec:
     """`cells` has a row for each node, and `places` says where its columns go."""
     nodes = _sample(len(cells), MOST_NODES)
-    notes = notes + [f"{len(nodes)} of {len(cells):,} nodes"] * (len(nodes) < len(cells))
+    subtitle = "; ".join(notes + _sample_note(nodes, len(cells), "nodes")) or "Training samples"
     data = columns(*({"node": node, **places, "value": rounded(cells[node])} for node in nodes))
-    encoding = across | {
-        "y": {
-            "field": "node",
-            "type": "ordinal",
-            "title": "Node",
-            "axis": _labels(nodes),
-            "scale": {"domain": nodes},
-        },
-        "color": colour,
-        "tooltip": [{"field": "node"}, quantity("value", format=".4~r")],
-    }
     data["transform"].append({"filter": "isValid(datum.value)"})
-    seams = {"stroke": {"expr": "scale('color', datum.value)"}, "strokeWidth": 0.5}  # else they show as lines
-    chart = data | {"mark": {"type": "rect", "aria": False, **seams}, "encoding": encoding}
-    heading = {"text": title, "subtitle": "; ".join(notes) or "Training samples"}
-    return chart | {"title": heading, "width": _WIDTH, "height": _HEIGHT}
+    y = _ordinal("node", nodes) | {"scale": {"domain": nodes}}
+    tooltip = [{"field": "node"}, quantity("value", format=".4~r")]
+    # Without an outline in its own colour, the gaps between the cells would show as lines.
+    outline = {"stroke": {"expr": "scale('color', datum.value)"}, "strokeWidth": 0.5}
+    drawn = layer({"type": "rect", "aria": False, **outline}, **across, y=y, color=colour, tooltip=tooltip)
+    return chart(title, subtitle, _WIDTH, _HEIGHT, **data, **drawn)

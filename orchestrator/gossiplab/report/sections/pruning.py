@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from gossiplab.report import numbers
 from gossiplab.report.bars import bar_chart, frontier_chart
 from gossiplab.report.comparison import Comparison
-from gossiplab.report.parts import Figure, Section, View
+from gossiplab.report.page import Figure, Section, View
 from gossiplab.report.tables import Table
 from gossiplab.results.cells import best_cell, by_cell, frontier, limits_of
 from gossiplab.results.groups import Group
@@ -18,8 +19,10 @@ from gossiplab.results.seeds import mean_and_margin
 from gossiplab_node.config.algorithm import ENCODINGS
 from gossiplab_node.config.pruning import BASELINE, BudgetConfig, Cell
 from gossiplab_node.contract.cells import LEFT_ALONE
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.errors import InputError
 
+# For each cost's column of pruning.csv: its name, the title of its axis, and the factor to that axis's unit.
 _COSTS = {
     "latency_ms": ("latency", "Latency of one sample (ms)", 1),
     "batch_latency_ms": ("batch latency", "Latency of a batch of 64 (ms)", 1),
@@ -28,26 +31,24 @@ _COSTS = {
 }
 
 
-def _milliseconds(mean: float, margin: float = np.nan) -> str:
-    return numbers.with_margin(mean, margin, unit="ms")
-
-
-_COLUMNS: dict[str, tuple[str, Callable[[float, float], str]]] = {
-    "sparsity": ("Weights gone (%)", lambda mean, _: f"{100 * mean:.1f}"),
-    "val_accuracy": ("Validation (%)", numbers.percent),
-    "accuracy": ("Test (%)", numbers.percent),
-    "latency_ms": ("Latency", _milliseconds),
-    "batch_latency_ms": ("Batch of 64", _milliseconds),
-    "batch_speedup": ("Batch speed-up", lambda mean, _: f"{mean:.2f}×"),
-    "memory_bytes": ("Memory", lambda mean, _: numbers.size(mean)),
-    "file_bytes": ("File", lambda mean, _: numbers.size(mean)),
-    "int8_file_bytes": ("File as int8", lambda mean, _: numbers.size(mean)),
-    "int8_accuracy": ("Test as int8 (%)", numbers.percent),
-    "nonzero": ("Non-zeros", lambda mean, _: numbers.count(mean)),
-    "macs": ("MACs", lambda mean, _: numbers.count(mean)),
-    "exchange_bytes_auto": ("Exchange", lambda mean, _: numbers.size(mean)),
-}
-_IN_CHOICE = list(_COLUMNS)[:8]
+def _columns(objective: Objective) -> dict[str, tuple[str, Callable[[float, float], str]]]:
+    """For each column of pruning.csv that tables show: its heading, and what writes its mean and margin."""
+    score, milliseconds = partial(numbers.score, objective), partial(numbers.with_margin, unit="ms")
+    return {
+        "sparsity": ("Weights gone (%)", lambda mean, _: f"{100 * mean:.1f}"),
+        objective.validation_column: (f"Validation ({objective.unit})", score),
+        objective.column: (f"Test ({objective.unit})", score),
+        "latency_ms": ("Latency", milliseconds),
+        "batch_latency_ms": ("Batch of 64", milliseconds),
+        "batch_speedup": ("Batch speed-up", lambda mean, _: f"{mean:.2f}×"),
+        "memory_bytes": ("Memory", lambda mean, _: numbers.size(mean)),
+        "file_bytes": ("File", lambda mean, _: numbers.size(mean)),
+        "int8_file_bytes": ("File as int8", lambda mean, _: numbers.size(mean)),
+        f"int8_{objective.column}": (f"Test as int8 ({objective.unit})", score),
+        "nonzero": ("Non-zeros", lambda mean, _: numbers.count(mean)),
+        "macs": ("MACs", lambda mean, _: numbers.count(mean)),
+        "exchange_bytes_auto": ("Exchange", lambda mean, _: numbers.size(mean)),
+    }
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Study:
     """A group's cells. Both frames have a row for each, under its name."""
 
     group: Group
+    objective: Objective
     means: pd.DataFrame
     margins: pd.DataFrame
     seeds: int
@@ -63,12 +65,13 @@ class Study:
     def of(cls, group: Group) -> Self | None:
         runs = []
         for run in group.finished:
-            if (rows := run.read("pruning")) is not None:
-                if missing := {"node", "accuracy", "sparsity", *Cell._fields, *_COSTS}.difference(rows):
-                    raise InputError(
-                        f"{run.path / 'pruning.csv'} is damaged: it has no column {min(missing)}"
-                    )
-                runs.append(by_cell(rows).groupby(level=0, sort=False))
+            rows = run.read("pruning")
+            if rows is None:
+                continue
+            missing = {"node", run.objective.column, "sparsity", *Cell._fields, *_COSTS}.difference(rows)
+            if missing:
+                raise InputError(f"{run.path / 'pruning.csv'} is damaged: it has no column {min(missing)}")
+            runs.append(by_cell(rows).groupby(level=0, sort=False))
         if not runs:
             return None
         means = runs[0].mean()
@@ -76,16 +79,18 @@ class Study:
         if len(runs) > 1:
             both = mean_and_margin([run.mean().reindex_like(means) for run in runs])
             means, margins = (pd.DataFrame(each, means.index, means.columns) for each in both)
-        return cls(group, means, margins, len(runs))
+        return cls(group, group.finished[0].objective, means, margins, len(runs))
 
     @property
     def interval(self) -> str:
         return f"95% interval over {self.seeds} seeds" if self.seeds > 1 else "95% spread over nodes"
 
-    def row(self, name: str, columns: list[str]) -> dict[str, str]:
+    def row(self, name: str, columns: int | None = None) -> dict[str, str]:
+        """The cell as a table shows it, with all columns or only the first so many."""
         means, margins = self.means.loc[name].to_dict(), self.margins.loc[name].to_dict()
-        shown = (key for key in columns if key in means)
-        return {"Cell": name} | {_COLUMNS[k][0]: _COLUMNS[k][1](means[k], margins[k]) for k in shown}
+        shown = list(_columns(self.objective).items())[:columns]
+        figures = {title: form(means[key], margins[key]) for key, (title, form) in shown if key in means}
+        return {"Cell": name} | figures
 
     def percent_gone(self, name: str) -> float:
         """What the cell really lost of all weights, to as many places as the percentage that it asked for."""
@@ -101,9 +106,10 @@ class Study:
         return {}
 
     def budgets(self) -> Iterator[tuple[str, dict[str, float]]]:
-        """The experiment's own, and then some in terms of the baseline."""
+        """Gives the name and limits of the experiment's own budget, and then of some in terms of the baseline."""
         given = self.group.finished[0].config.get("pruning", {}).get("budget", {})
-        if limits := limits_of(BudgetConfig.model_validate(given)):
+        limits = limits_of(BudgetConfig.model_validate(given))
+        if limits:
             yield ", ".join(f"{key.replace('_', ' ')} ≤ {limit}" for key, limit in given.items()), limits
         yield "any", {}
         for cost in "batch_latency_ms", "memory_bytes", "file_bytes":
@@ -112,35 +118,36 @@ class Study:
 
 
 def _studies(comparison: Comparison) -> list[Study]:
-    return [study for group in comparison.groups if (study := Study.of(group))]
+    return list(filter(None, map(Study.of, comparison.groups)))
 
 
 def choice(comparison: Comparison) -> Section | None:
-    if not (studies := _studies(comparison)):
+    objective, studies = comparison.objective, _studies(comparison)
+    if not studies:
         return None
     title = "Pruning: the best cell within a budget"
-    if not (studies := [study for study in studies if "val_accuracy" in study.means]):
-        return Section(
-            title, notes=["Cells are chosen on validation data. Hold some out with data.validation."]
-        )
+    studies = [study for study in studies if objective.validation_column in study.means]
+    if not studies:
+        note = "Cells are chosen on validation data. Hold some out with data.validation."
+        return Section(title, notes=[note])
     rows = []
     for study in studies:
-        chosen = {"the baseline": BASELINE.name}
-        picks = chosen | {budget: best_cell(study.means, limits) for budget, limits in study.budgets()}
-        for budget, name in picks.items():
-            figures = study.row(name, _IN_CHOICE) if name else {"Cell": "no cell fits"}
+        picks = {budget: best_cell(study.means, objective, limits) for budget, limits in study.budgets()}
+        for budget, name in {"the baseline": BASELINE.name, **picks}.items():
+            figures = study.row(name, columns=8) if name else {"Cell": "no cell fits"}
             rows.append({"Group": study.group.name, "Budget": budget} | figures)
-    notes = ["Validation accuracy alone chooses. Figures are means over nodes.", _intervals(studies)]
+    notes = [f"Validation {objective.name} alone chooses. Figures are means over nodes.", _intervals(studies)]
     table = Table("pruning-choice", pd.DataFrame(rows), notes=notes, text_columns=3)
     views = [View(study.group.name, [_frontier(study, cost) for cost in _COSTS]) for study in studies]
     return Section(title, [table], views, ["The line joins the cells that no cheaper cell matches."])
 
 
 def cells(comparison: Comparison) -> Section | None:
-    if not (studies := _studies(comparison)):
+    studies = _studies(comparison)
+    if not studies:
         return None
     every = [(study, name) for study in studies for name in study.means.index]
-    text = [{"Group": study.group.name} | study.row(name, list(_COLUMNS)) for study, name in every]
+    text = [{"Group": study.group.name} | study.row(name) for study, name in every]
     figures = pd.concat(
         {study.group.name: study.means.join(study.margins.add_suffix("_margin")) for study in studies},
         names=["group", "cell"],
@@ -165,9 +172,8 @@ def _left_alone(studies: list[Study]) -> list[Table]:
         {"Group": group, "Cells": ", ".join(alike), "Left alone": names}
         for (group, names), alike in cells.items()
     ]
-    return (
-        [Table(LEFT_ALONE, pd.DataFrame(rows), text_columns=3, title="What was left alone")] if rows else []
-    )
+    table = Table(LEFT_ALONE, pd.DataFrame(rows), text_columns=3, title="What was left alone")
+    return [table] if rows else []
 
 
 def _intervals(studies: list[Study]) -> str:
@@ -181,7 +187,8 @@ def _file_sizes(studies: list[Study]) -> Table:
         for column, form in ("file_bytes", "lossless"), ("int8_file_bytes", "int8"):
             sizes = study.means.get(column, pd.Series())
             for name, size in sizes.items():
-                if (cell := Cell.named(str(name))).percent:
+                cell = Cell.named(str(name))
+                if cell.percent:
                     unpruned = {-1.0: study.means.dense_bytes[BASELINE.name], 0.0: sizes[BASELINE.name]}
                     first = {key: numbers.size(value) for key, value in unpruned.items()}
                     row = rows.setdefault((study.group.name, cell.strategy, form), first)
@@ -197,22 +204,27 @@ def _file_sizes(studies: list[Study]) -> Table:
 
 
 def _frontier(study: Study, cost: str) -> Figure:
-    name, title, scale = _COSTS[cost]
-    best = frontier(study.means, cost)
+    (name, title, scale), objective = _COSTS[cost], study.objective
+    best = frontier(study.means, objective, cost)
     points = [
         Cell.named(cell)._asdict()
-        | {"percent": study.percent_gone(cell)}
-        | {"cell": cell, "x": scale * study.means[cost][cell], "y": 100 * accuracy, "best": cell in best}
-        for cell, accuracy in zip(study.means.index, study.means.val_accuracy, strict=True)
+        | {"percent": study.percent_gone(cell), "cell": cell, "best": cell in best}
+        | {"x": scale * study.means[cost][cell], "y": objective.scale * value}
+        for cell, value in zip(study.means.index, study.means[objective.validation_column], strict=True)
     ]
-    spec = frontier_chart(
-        f"Accuracy against {name}", study.group.name, points, title, "Validation accuracy (%)"
-    )
+    heading = f"{objective.name.capitalize()} against {name}"
+    spec = frontier_chart(heading, study.group.name, points, title, f"Validation {objective.label}")
     return Figure(f"pruning-frontier-{name.replace(' ', '-')}", spec)
 
 
 def _views(study: Study) -> Iterator[View]:
-    named = {name: Cell.named(name) for name in study.means.index}
+    """Gives a view for each recovery, with the bar charts of its cells."""
+    named, objective = {name: Cell.named(name) for name in study.means.index}, study.objective
+    charts = [
+        (objective.column, objective.name.capitalize(), objective.column, f"Test {objective.label}"),
+        ("latency", "Inference time", "latency_ms", _COSTS["latency_ms"][1]),
+        ("batch-latency", "Inference time in batches", "batch_latency_ms", _COSTS["batch_latency_ms"][1]),
+    ]
 
     def bar(name: str, column: str, scale: float, series: str) -> dict[str, object]:
         figures = {"y": scale * study.means[column][name], "margin": scale * study.margins[column][name]}
@@ -226,17 +238,8 @@ def _views(study: Study) -> Iterator[View]:
                 places.setdefault((cell.strategy, study.percent_gone(name)), name)
         own = {name: named[name] for name in places.values()}
         subtitle, figures = f"{study.group.name}, recovery: {recovery}; {study.interval}", []
-        for file, title, column, axis, scale in (
-            ("accuracy", "Accuracy", "accuracy", "Test accuracy (%)", 100),
-            ("latency", "Inference time", "latency_ms", _COSTS["latency_ms"][1], 1),
-            (
-                "batch-latency",
-                "Inference time in batches",
-                "batch_latency_ms",
-                _COSTS["batch_latency_ms"][1],
-                1,
-            ),
-        ):
+        for file, title, column, axis in charts:
+            scale = objective.scale if column == objective.column else 1
             bars = [bar(name, column, scale, cell.strategy) for name, cell in own.items()]
             level = scale * study.means[column][BASELINE.name]
             figures.append(Figure(f"pruning-{file}", bar_chart(title, subtitle, bars, axis, level)))

@@ -1,10 +1,11 @@
 """The runs one by one: those that did not finish, what sets the groups apart, and each run's figures."""
 
+import numpy as np
 import pandas as pd
 
 from gossiplab.report import numbers
 from gossiplab.report.comparison import Comparison
-from gossiplab.report.parts import Section
+from gossiplab.report.page import Section
 from gossiplab.report.tables import Table
 from gossiplab.results.folders import Run
 from gossiplab.results.groups import Group, seed_of, short
@@ -21,7 +22,7 @@ def _text(value: object) -> str:
 
 
 def _cause(run: Run) -> str:
-    """Without the lines of the log that follow it."""
+    """The first line of the run's error, without the lines of the log that follow it."""
     return str(run.summary.get("error") or "").partition("\n")[0][:_LONGEST_ERROR]
 
 
@@ -55,19 +56,20 @@ def section(comparison: Comparison) -> Section:
     if shared:
         title = "Settings in common" if len(results) > 1 else "Settings"
         tables.append(Table("settings", pd.DataFrame(shared), text_columns=2, title=title))
-    if finished := [_row(group, run) for group in comparison.groups for run in group.finished]:
+    finished = [_row(group, run) for group in comparison.groups for run in group.finished]
+    if finished:
         tables.append(Table("runs", pd.DataFrame(finished), results.runs, text_columns=5, title="Each run"))
     return Section("Runs and settings", tables)
 
 
 def _row(group: Group, run: Run) -> dict[str, str]:
-    summary = run.summary
-    hardware, average = summary.get("hardware", {}), summary["accuracy_of_average"]
+    summary, objective, hardware = run.summary, run.objective, run.summary.get("hardware", {})
+    own, average = np.array([summary[f"{objective.column}_{key}"] for key in ("mean", "of_average")], float)
     return _identity(group, run) | {
         "Runtime": f"{summary['runtime']}, workers: {summary['workers']}",
         "Hardware": _text(hardware.get("gpu") or hardware.get("cpu")),
-        "Nodes' own (%)": numbers.percent(summary["accuracy_mean"]),
-        "Averaged (%)": numbers.MISSING if average is None else numbers.percent(average),
+        f"Nodes' own ({objective.unit})": numbers.score(objective, own),
+        f"Averaged ({objective.unit})": numbers.score(objective, average),
         "Sent": numbers.size(summary["bytes_sent"]),
         "Payload": numbers.size(summary["payload_bytes"]),
         "Silent (%)": numbers.percent(summary["silent_share"]),
