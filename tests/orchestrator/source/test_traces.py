@@ -60,3 +60,11 @@ def test_the_code_holds_what_is_imported_and_what_may_be_and_no_more(tmp_path):
     assert code.imported == {"0/my.py", "0/imports/first.py"}
     spare = {f"0/imports/{name}.py" for name in ("blocks", "blocks.deep", "third")}
     assert code.modules.keys() - code.imported == spare
+
+
+def test_the_code_holds_a_task_and_what_it_imports(tmp_path):
+    (tmp_path / "my.py").write_text("from base import Own")
+    (tmp_path / "base.py").write_text("from gossiplab_node.tasks import Classification as Own")
+    experiment = load_experiment({"task": f"{tmp_path}/my.py:Own"}).experiment
+    code = traces.present_code(experiment, prepare(experiment))
+    assert code.imported == {"0/my.py", "0/imports/base.py"}
