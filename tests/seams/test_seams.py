@@ -83,11 +83,10 @@ def test_training_and_fine_tuning_use_the_one_stepper(run):
 
 
 def test_a_clock_with_stated_step_times_repeats_exactly(run):
-    times = [
-        run(SMALL, f"link={{clock: '{OWN}:Stated', delay: 500ms}}", workers=n).summary["train_seconds"]
-        for n in (1, 2)
-    ]
-    assert times == [20 * (0.25 + 0.5)] * 2
+    for workers in 1, 2:
+        summary = run(SMALL, f"link={{clock: '{OWN}:Stated', delay: 500ms}}", workers=workers).summary
+        assert summary["train_seconds"] == 20 * (0.25 + 0.5)
+        assert any(name.endswith(OWN.name) for name in summary["code"])
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from typing import Self
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.files import write_atomically
-from gossiplab_node.plugins import Source, Sources, is_plugin, split_plugin
+from gossiplab_node.plugins import Source, Sources, split_plugin
 
 INDEX = "index.json"
 DRAFT = ".code"
@@ -28,9 +28,7 @@ LATE = ".late"
 
 def worker_plugins(experiment: Experiment) -> list[str]:
     """The plug-ins that workers call. The data's own function has run before them."""
-    sections = (experiment.model, experiment.train, experiment.algorithm, experiment.pruning)
-    task = [experiment.task] if experiment.task and is_plugin(experiment.task) else []
-    return [plugin for section in sections if section for plugin in section.plugins()] + task
+    return [plugin for plugin in experiment.plugins() if plugin != experiment.data.name]
 
 
 def plugin_folders(plugins: Iterable[str]) -> list[Path]:
