@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import open_session
+from gossiplab.runs.session import Placement
 
 VICTIM = Path(__file__).resolve().parents[1] / "tests" / "recovery" / "victim.py"
 HANG_SECONDS = 240
@@ -145,7 +145,7 @@ def trial(session, seed, path):
 
 
 def main(runs=100, at_once=2):
-    with tempfile.TemporaryDirectory() as scratch, open_session("local", False, print) as session:
+    with tempfile.TemporaryDirectory() as scratch, Placement("local").session(print) as session:
         for case in CASES:
             undisturbed(session, case)
 

@@ -10,7 +10,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import open_session
+from gossiplab.runs.session import Placement
 from gossiplab_node.contract.runfolder import RunFolder
 
 
@@ -20,6 +20,15 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup():
+    """The Python API keeps its runtime only while the environment stays the same, and pytest changes this."""
+    os.environ["PYTEST_CURRENT_TEST"] = "some test"
+
+
+pytest_pyfunc_call = pytest_fixture_setup
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -52,7 +61,7 @@ def private_state(tmp_path_factory):
 @pytest.fixture(scope="session")
 def session(private_state):
     """One local runtime for all tests, so that torch is imported once."""
-    with open_session("local", False, print) as session:
+    with Placement("local").session(print) as session:
         yield session
 
 

@@ -1,15 +1,13 @@
-"""What `gossiplab.run` and `gossiplab.sweep` do. They block, and use no event loop, signal handler or fork."""
+"""The Python API. Its functions block, and use no event loop, signal handler or fork."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gossiplab.configfile import Config, Overrides
 from gossiplab.paths import Folder
 from gossiplab.runs.display import Display
 from gossiplab.runs.launch import start_run
 from gossiplab.runs.session import Placement
-from gossiplab.runtimes.kubernetes.cluster import Cluster
 from gossiplab.sweeps.launch import start_sweep
-from gossiplab_node.errors import InputError
 
 if TYPE_CHECKING:
     from gossiplab.results import Results
@@ -24,21 +22,30 @@ def run(
     out: Folder | None = None,
     dashboard: bool = False,
     quiet: bool = False,
-    image: str | None = None,
-    namespace: str | None = None,
-    claim: str | None = None,
-    resources: str | None = None,
-    wait: float | None = None,
+    **options: Any,
 ) -> "Results":
-    """Runs one experiment into a new folder, as `gossiplab run` does.
+    """Runs one experiment into a new folder, as `gossiplab run` does, and returns its results.
 
-    `config` is a path, the name of a shipped file, or such a file's content as a dict. `overrides` is like
-    `{"train.steps": 100}` or `["train.steps=100"]`. Raises InputError for bad input, and RunError for a failure.
-    `image` and the arguments after it are for Kubernetes.
+    Args:
+        config: The path of an experiment file, the name of a shipped one, or such a file's content as a dict.
+        overrides: Settings that replace the file's, as `{"train.steps": 100}` or `["train.steps=100"]`.
+        runtime: Where the workers run: `local`, `docker`, `kubernetes`, or `auto` for Docker if it can be had.
+        workers: How many processes host the nodes. By default the runtime chooses.
+        out: A new or empty folder for the results. By default one is made under runs/.
+        dashboard: Whether to start the dashboard, which stays until `gossiplab down`.
+        quiet: Whether to print nothing.
+        **options: The runtime's own options, named as in `gossiplab run --help`. Kubernetes has `image`,
+            `namespace`, `claim`, `resources` and `wait`.
+
+    Raises:
+        InputError: A file, key or value is wrong.
+        RunError: The run could not be carried out.
+
+    Example:
+        >>> results = gossiplab.run("quickstart", {"topology": "torus"}, runtime="local")
+        >>> results.metrics.groupby("step").loss.mean()
     """
-    _require_counts(workers=workers)
-    cluster = Cluster(image, namespace, claim, resources, wait)
-    placement = Placement(runtime, workers, None, dashboard, cluster, keep_runtime=True)
+    placement = Placement(runtime, workers, None, dashboard, options, keep_runtime=True)
     with Display(quiet) as display:
         folder = start_run(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")
@@ -55,20 +62,30 @@ def sweep(
     out: Folder | None = None,
     dashboard: bool = False,
     quiet: bool = False,
-    image: str | None = None,
-    namespace: str | None = None,
-    claim: str | None = None,
-    resources: str | None = None,
-    wait: float | None = None,
+    **options: Any,
 ) -> "Results":
-    """Runs the points that `out` does not hold finished, as `gossiplab sweep` does.
+    """Runs the points that `out` does not hold finished, as `gossiplab sweep` does, and returns all results.
 
-    An override with a list, such as `{"seed": range(3)}`, is swept too. If a run fails, the others go on, and
-    RunError is raised at the end; `load` then reads those that finished.
+    Args:
+        config: The path of a sweep's file, the name of a shipped one, or such a file's content as a dict.
+        overrides: As for `run`. One with a list of values, such as `{"seed": range(3)}`, is swept too.
+        runtime: As for `run`.
+        workers: How many processes each run gets. By default it is one, while enough runs wait.
+        jobs: The most runs at once. By default it is as many as fit.
+        out: The sweep's folder, which may hold earlier runs. By default it is runs/ and the file's name.
+        dashboard: As for `run`.
+        quiet: As for `run`.
+        **options: As for `run`.
+
+    Raises:
+        InputError: A file, key or value is wrong.
+        RunError: Some runs failed. The others went on, and `load` reads those that finished.
+
+    Example:
+        >>> results = gossiplab.sweep("quickstart", {"seed": range(3), "topology": ["ring", "torus"]})
+        >>> results.runs.groupby("topology").bytes_sent.mean()
     """
-    _require_counts(workers=workers, jobs=jobs)
-    cluster = Cluster(image, namespace, claim, resources, wait)
-    placement = Placement(runtime, workers, jobs, dashboard, cluster, keep_runtime=True)
+    placement = Placement(runtime, workers, jobs, dashboard, options, keep_runtime=True)
     with Display(quiet) as display:
         folder = start_sweep(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")
@@ -76,13 +93,15 @@ def sweep(
 
 
 def load(*folders: Folder) -> "Results":
-    """Reads run and sweep folders into pandas frames."""
+    """Reads the results of earlier runs into pandas frames.
+
+    Args:
+        *folders: Run folders and sweep folders, in any mixture.
+
+    Example:
+        >>> results = gossiplab.load("runs/quickstart", "runs/baseline")
+        >>> results.runs[["seed", "bytes_sent"]]
+    """
     from gossiplab import results
 
     return results.load(*folders)
-
-
-def _require_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and (not isinstance(count, int) or count < 1):
-            raise InputError(f"`{name}` must be a whole number of at least 1, not {count!r}")

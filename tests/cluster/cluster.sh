@@ -146,7 +146,7 @@ mkdir -p "$dir/logs" "$dir/cni"
 chmod 700 "$dir"
 if [ ! -d "$dir/containerd" ]; then
     image=$("$here/../../.venv/bin/python" -c \
-        'from gossiplab.runtimes.docker.runtime import DockerRuntime; print(DockerRuntime().host.image)')
+        'from gossiplab.runtimes.docker.runtime import DockerRuntime; print(DockerRuntime().setup.image)')
     docker tag "$image" $name:worker
     # With no Python on its path, the pause image also serves as a wrong one.
     printf 'FROM %s\nENV PATH=/nowhere\nENTRYPOINT ["/bin/sleep", "infinity"]\n' "$image" |

@@ -21,10 +21,10 @@ subjects: [{kind: User, name: researcher}]
 ---
 apiVersion: v1
 kind: PersistentVolume
-metadata: {name: shelf}
+metadata: {name: saved}
 spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: STORAGE}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: shelf}
+metadata: {name: saved}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}

@@ -14,7 +14,7 @@ import yaml
 
 import gossiplab
 from gossiplab.runtimes.kubernetes.manifests import HOME
-from gossiplab.runtimes.kubernetes.removal import noted_attempts, remove_noted
+from gossiplab.runtimes.kubernetes.removal import noted_attempts
 from gossiplab_node.contract.runfolder import RunFolder
 
 pytestmark = pytest.mark.timeout(400)
@@ -167,12 +167,13 @@ def test_a_killed_commands_objects_go_by_themselves(folder):
         process.kill()
     assert len(leftovers()) == 8
     until(lambda: not leftovers())
-    assert list(remove_noted()) == []
+    [attempt] = noted_attempts()
+    attempt.remove()
 
 
 def test_a_claim_keeps_the_data_and_the_checkpoints(under_way, start, folder, run):
-    claim = Path(json.loads(kubectl("get", "pv/shelf", "--output", "json"))["spec"]["hostPath"]["path"])
-    process = under_way("--workers", 2, "--claim", "shelf")
+    claim = Path(json.loads(kubectl("get", "pv/saved", "--output", "json"))["spec"]["hostPath"]["path"])
+    process = under_way("--workers", 2, "--claim", "saved")
     process.send_signal(signal.SIGINT)
     finish(process, 130)
     [data] = claim.rglob("x_train.npy")
@@ -180,7 +181,7 @@ def test_a_claim_keeps_the_data_and_the_checkpoints(under_way, start, folder, ru
 
     assert any(claim.rglob("node-7.safetensors"))
     assert not any(folder.path.rglob("*.safetensors"))
-    assert "on the volume claim `shelf`" in finish(start("resume", folder.path, "--runtime", "local"), 2)
+    assert "on the volume claim `saved`" in finish(start("resume", folder.path, "--runtime", "local"), 2)
     finish(start("resume", folder.path))
     assert_went_on(folder, run(*SPARQ))
     assert folder.read_summary()["workers"] == 2

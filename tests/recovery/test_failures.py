@@ -10,7 +10,7 @@ import pytest
 from gossiplab.runs import supervisor
 from gossiplab.runs.attempts import RESTARTS
 from gossiplab.runs.session import Session
-from gossiplab.runtimes import local
+from gossiplab.runtimes.local import runtime as local
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import InputError, RunError
 from gossiplab_node.worker.probe import is_serving

@@ -16,7 +16,7 @@ from pathlib import Path
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.display import Display
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import open_session
+from gossiplab.runs.session import Placement
 from gossiplab.sweeps.folder import SweepFolder
 from gossiplab_node.contract.runfolder import FORMAT
 
@@ -43,7 +43,7 @@ def main():
     home = Path(__file__).parent / f"format-{FORMAT}"
     shutil.rmtree(home, ignore_errors=True)
     experiment = load_experiment(CONFIG).experiment
-    with open_session("local", False, print) as session:
+    with Placement("local").session(print) as session:
         for status in ("finished", "interrupted"):
             folder, cancel = create_run(experiment, home / status), threading.Event()
             if status == "interrupted":

@@ -18,7 +18,7 @@ import gossiplab
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.display import Display
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import open_session
+from gossiplab.runs.session import Placement
 
 FILES = {
     "my.py": """\
@@ -77,7 +77,7 @@ def main():
     experiment = load_experiment(project / "sweep.yaml", overrides).experiment
     folder, cancel = create_run(experiment, project / "results/interrupted"), threading.Event()
     threading.Thread(target=interrupt, args=[folder, cancel], daemon=True).start()
-    with open_session("local", False, print) as session, suppress(KeyboardInterrupt):
+    with Placement("local").session(print) as session, suppress(KeyboardInterrupt):
         session.run(experiment, prepare(experiment), folder, 1, Display(quiet=True), cancel)
     assert folder.read_summary()["status"] == "interrupted"
 

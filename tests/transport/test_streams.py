@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 
-from gossiplab.runtimes.local import ForkServer
+from gossiplab.runtimes.local.runtime import ForkServer
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import PeerError, WorkerLostError
 from gossiplab_node.transport import streams

@@ -1,1 +1,1 @@
-"""The `gossiplab` command: `app` assembles it, and each other module holds a subcommand."""
+"""The `gossiplab` command: `app` assembles it, and the other modules hold its subcommands."""

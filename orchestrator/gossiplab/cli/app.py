@@ -6,17 +6,13 @@ from typing import Annotated
 
 import typer
 
-from gossiplab.cli.check import check
+from gossiplab.cli.check import check, schema
 from gossiplab.cli.data import data
-from gossiplab.cli.down import down
-from gossiplab.cli.export import export
-from gossiplab.cli.prune import prune, study
+from gossiplab.cli.export import export, prune
 from gossiplab.cli.render import render
 from gossiplab.cli.report import report
-from gossiplab.cli.run import resume, run
-from gossiplab.cli.schema import schema
-from gossiplab.cli.status import logs, status
-from gossiplab.cli.sweep import sweep
+from gossiplab.cli.run import resume, run, study, sweep
+from gossiplab.cli.status import down, logs, status
 from gossiplab.cli.topology import topology
 from gossiplab.source.version import exact_version
 from gossiplab_node.errors import InputError, RunError

@@ -1,4 +1,6 @@
-"""`gossiplab check`."""
+"""`gossiplab check` and `gossiplab schema`, which help to write an experiment file."""
+
+from typing import Annotated
 
 import typer
 
@@ -22,4 +24,14 @@ def check(config: options.Config, overrides: options.Overrides = None) -> None:
         typer.echo(f"# and {len(points) - _MOST_RUNS_SHOWN:,} more")
     for notice in dict.fromkeys(notice for point in points for notice in point.loaded.notices):
         typer.echo(f"# Note: {notice}")
-    typer.echo(f"# {points[0].loaded.name} is valid: {len(points):,} run{'s' * (len(points) > 1)}.")
+    runs = "1 run" if len(points) == 1 else f"{len(points):,} runs"
+    typer.echo(f"# {points[0].loaded.name} is valid: {runs}.")
+
+
+def schema(
+    topology: Annotated[bool, typer.Option("--topology", help="The schema of a topology file.")] = False,
+) -> None:
+    """Print the JSON Schema of an experiment file, for an editor's completion."""
+    from gossiplab.configfile.schema import experiment_schema, schema_text, topology_schema
+
+    typer.echo(schema_text(topology_schema() if topology else experiment_schema()), nl=False)

@@ -1,4 +1,4 @@
-"""`gossiplab export`."""
+"""`gossiplab export` and `gossiplab prune`, which each write one model to a file."""
 
 from pathlib import Path
 from typing import Annotated
@@ -30,3 +30,23 @@ def export(
     from gossiplab.export.requests import export_cell
 
     export_cell(folder, cell, within or (), node, out, int8, force, typer.echo)
+
+
+def prune(
+    model_file: Annotated[Path, typer.Argument(help="A run's models/node-N.safetensors, or any state dict.")],
+    overrides: options.Overrides = None,
+    strategy: Annotated[str, typer.Option(help="gup, lup, lsp, slim or random.")] = "gup",
+    percent: Annotated[str, typer.Option(help="How much is pruned, such as 80.")] = "50",
+    recovery: Annotated[str, typer.Option(help="none, recalibrate or finetune.")] = "none",
+    config: Annotated[
+        str | None, typer.Option(help="The experiment that names the model and data. By default the run's.")
+    ] = None,
+    out: Target = None,
+    int8: Int8 = False,
+    force: Force = False,
+) -> None:
+    """Prune one model that was trained earlier."""
+    from gossiplab.export.requests import cell_of, prune_file
+
+    cell = cell_of(strategy, percent, recovery)
+    prune_file(model_file, cell, config, overrides or (), out, int8, force, typer.echo)

@@ -1,16 +1,21 @@
 """The arguments and options that several commands take."""
 
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
+
+from gossiplab.runtimes import AUTO, RUNTIMES, OptionSet, declared_options
 
 Config = Annotated[str, typer.Argument(help="An experiment file, or the name of a shipped one.")]
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as train.steps=100.")
 ]
+*_FIRST, _LAST = AUTO, *RUNTIMES
 Runtime = Annotated[
-    str, typer.Option(help="auto, local, docker or kubernetes. auto is Docker if it can be had.")
+    str, typer.Option(help=f"{', '.join(_FIRST)} or {_LAST}. auto is Docker if it can be had.")
 ]
 Workers = Annotated[
     int | None,
@@ -22,15 +27,19 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Jobs = Annotated[
     int | None, typer.Option(min=1, help="The most runs of a sweep at once. By default as many as fit.")
 ]
-Image = Annotated[str | None, typer.Option(help="Kubernetes: the workers' image.")]
-Namespace = Annotated[str | None, typer.Option(help="Kubernetes: by default, the current context's.")]
-Claim = Annotated[
-    str | None, typer.Option(help="Kubernetes: a volume claim that keeps data and checkpoints.")
-]
-Resources = Annotated[
-    str | None, typer.Option(help="Kubernetes: what a pod asks for, such as cpu=2,memory=4Gi.")
-]
-Wait = Annotated[
-    float | None,
-    typer.Option(min=0, help="Kubernetes: seconds for which a pod may be stuck before it starts."),
-]
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def with_runtime_options(which: OptionSet = "Options") -> Callable[[Command], Command]:
+    """Gives a command a flag for each option that a runtime declares. They arrive in its `**` parameter."""
+
+    def decorate(command: Command) -> Command:
+        *parameters, _keywords = signature(command).parameters.values()
+        for name, (_, field) in declared_options(which).items():
+            flag = Annotated[field.type, typer.Option(**field.metadata)]  # type: ignore[name-defined]
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag))
+        command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate

@@ -5,18 +5,23 @@ Result files are the record and the dashboard is only a view, so its failure nev
 
 import logging
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from pkgutil import resolve_name
 
-from gossiplab.dashboard.state import Record, State
+from gossiplab.dashboard.stack import Record, Stack, State
 from gossiplab.dashboard.targets import RunTargets
+from gossiplab.runtimes.runtime import DashboardKind
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
 
-if TYPE_CHECKING:
-    from gossiplab.dashboard.stack import Stack
+_STACKS = {
+    DashboardKind.COMPOSE: "gossiplab.dashboard.compose:ComposeStack",
+    DashboardKind.PROCESS: "gossiplab.dashboard.process:ProcessStack",
+}
+"""Each is imported only if it has a state folder or is to be started, since every run looks for a dashboard."""
 
 _log = logging.getLogger(__name__)
 
@@ -24,9 +29,8 @@ _log = logging.getLogger(__name__)
 class Dashboard:
     """A running stack. Many threads and processes may use it at once, for runs of different names."""
 
-    def __init__(self, docker: bool, record: Record, *, started_here: bool) -> None:
-        self._docker, self._record = docker, record
-        self._state, self._stack = _state(docker), _stack(docker)
+    def __init__(self, stack: Stack, record: Record, *, started_here: bool = False) -> None:
+        self._stack, self._state, self._record = stack, stack.state, record
         self.prometheus = record.prometheus
         """Prometheus's base URL."""
         self.address = f"{record.grafana}/d/gossiplab" if record.grafana else f"{record.prometheus}/user/"
@@ -35,34 +39,32 @@ class Dashboard:
         self.started_here = started_here
 
     @classmethod
-    def find(cls, docker: bool) -> Self | None:
-        """The running stack, if there is one. It then counts as in use while this command runs."""
-        record = _running(docker)
-        if record is None:
-            return None
-        with _logged("Another command may stop the dashboard"):
-            _state(docker).add_user()
-        return cls(docker, record, started_here=False)
+    def find(cls, kind: DashboardKind) -> "Dashboard | None":
+        """Returns the running stack, if there is one. It then counts as in use while this command runs."""
+        dashboard = _running(kind)
+        if dashboard:
+            with _logged("Another command may stop the dashboard"):
+                State(kind).add_user()
+        return dashboard
 
     @classmethod
-    def start(cls, docker: bool) -> Self | None:
-        """The running stack, or else a new one. None if Prometheus cannot be had."""
-        state, stack = _state(docker), _stack(docker)
-        if not stack.installed():
-            return cls.find(docker)
-        with _logged("No dashboard"), state.locked():
-            if running := cls.find(docker):
+    def start(cls, kind: DashboardKind) -> "Dashboard | None":
+        """Returns the running stack, or else a new one, or None if Prometheus cannot be had."""
+        stack = _stack(kind)
+        with _logged("No dashboard"), stack.state.locked():
+            running = cls.find(kind)
+            if running:
                 return running
-            _remove(docker)
+            _remove(stack)
             try:
-                state.create()
-                state.add_user()
-                record = stack.start(state)
-                state.write(record)
+                stack.state.create()
+                stack.state.add_user()
+                record = stack.start()
+                stack.state.write(record)
             except BaseException:
-                _remove(docker)
+                _remove(stack)
                 raise
-            return cls(docker, record, started_here=True)
+            return cls(stack, record, started_here=True)
         return None
 
     def watch(self, run: str, ports: Mapping[int, int], network: str | None) -> None:
@@ -82,7 +84,7 @@ class Dashboard:
         """Removes this stack with its samples, unless another running command uses it."""
         with _logged("The dashboard is still up"), self._state.locked():
             if not _is_needed(self._state):
-                _remove(self._docker)
+                _remove(self._stack)
 
     def _targets(self, run: str) -> RunTargets:
         return RunTargets(self._state, self._record.own_address, run)
@@ -90,8 +92,7 @@ class Dashboard:
 
 def running_dashboards() -> list[Dashboard]:
     """Lists this user's stacks, without counting as a user of them."""
-    records = {docker: _running(docker) for docker in (True, False)}
-    return [Dashboard(docker, record, started_here=False) for docker, record in records.items() if record]
+    return list(filter(None, map(_running, _STACKS)))
 
 
 def stop_dashboards(scope: Path = Path("/")) -> bool:
@@ -100,52 +101,41 @@ def stop_dashboards(scope: Path = Path("/")) -> bool:
     A stack stays while another running command uses it.
     """
     stopped = False
-    for docker in (False, True):
-        state = _state(docker)
+    for kind in DashboardKind:
+        state = State(kind)
         if not state.path.exists():
             continue
         with state.locked():
             folders = state.users().values()
             ours = not folders or any(folder.is_relative_to(scope) for folder in folders)
             if ours and not _is_needed(state):
-                _remove(docker)
+                _remove(_stack(kind))
                 stopped = True
     return stopped
 
 
-def _running(docker: bool) -> Record | None:
-    state = _state(docker)
-    record = state.read()
-    return record if record and _stack(docker).runs(state, record) else None
+def _running(kind: DashboardKind) -> Dashboard | None:
+    record = State(kind).read()
+    return Dashboard(_stack(kind), record) if record and _stack(kind).runs(record) else None
 
 
 def _is_needed(state: State) -> bool:
-    """Whether a running command other than this one uses the stack."""
+    """Says whether a running command other than this one uses the stack."""
     from gossiplab.runtimes.running_commands import running_commands
 
     others = state.users().keys() - {os.getpid()}
     return any(command.pid in others for command in running_commands())
 
 
-def _remove(docker: bool) -> None:
-    state = _state(docker)
-    if state.path.exists():
-        _stack(docker).stop(state)
-        state.remove()
+def _remove(stack: Stack) -> None:
+    if stack.state.path.exists():
+        stack.stop()
+        shutil.rmtree(stack.state.path)
 
 
-def _state(docker: bool) -> State:
-    return State("docker" if docker else "local")
-
-
-def _stack(docker: bool) -> "Stack":
-    if docker:
-        from gossiplab.dashboard.compose import ComposeStack
-
-        return ComposeStack()
-    from gossiplab.dashboard.process import ProcessStack
-
-    return ProcessStack()
+def _stack(kind: DashboardKind) -> Stack:
+    stack: Stack = resolve_name(_STACKS[kind])(State(kind))
+    return stack
 
 
 @contextmanager

@@ -4,21 +4,19 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 
 import psutil
 
-from gossiplab.dashboard.stack import wait_until_ready
-from gossiplab.dashboard.state import Record, State
+from gossiplab.dashboard.stack import Record, Stack, State, wait_until_ready
 from gossiplab_node.errors import RunError
 
 
-class ProcessStack:
-    def installed(self) -> bool:
-        return shutil.which("prometheus") is not None
-
-    def start(self, state: State) -> Record:
+class ProcessStack(Stack):
+    def start(self) -> Record:
+        if not shutil.which("prometheus"):
+            raise RunError("install Prometheus, or Docker, to get one")
+        state = self.state
         log = state.path / "prometheus.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
@@ -47,24 +45,16 @@ class ProcessStack:
         process.returncode = 0  # it is meant to outlive us, which Popen would otherwise warn of
         return Record(handle=str(process.pid), prometheus=f"http://{address}", own_address=address)
 
-    def runs(self, state: State, record: Record) -> bool:
-        return _is_ours(int(record.handle), state)
+    def runs(self, record: Record) -> bool:
+        return _is_ours(int(record.handle), self.state)
 
-    def stop(self, state: State) -> None:
+    def stop(self) -> None:
         for pid in psutil.pids():
             # Its samples are deleted next, so it need not save them.
-            while _is_ours(pid, state):
+            while _is_ours(pid, self.state):
                 with suppress(psutil.NoSuchProcess):
                     psutil.Process(pid).kill()
                 time.sleep(0.05)
-
-    def attach(self, record: Record, ports: Mapping[int, int], network: str | None) -> dict[int, str]:
-        if network:
-            raise RunError(f"a Prometheus outside Docker cannot join the network {network}")
-        return {worker: f"127.0.0.1:{port}" for worker, port in ports.items()}
-
-    def detach(self, record: Record, network: str | None) -> None:
-        """Loopback needs no leaving."""
 
 
 def _config_flag(state: State) -> str:

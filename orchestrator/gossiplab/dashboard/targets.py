@@ -10,14 +10,14 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gossiplab.dashboard.state import State
+from gossiplab.dashboard.stack import State
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
 
 
 class RunTargets:
-    """Runs share no file, so they need no lock."""
+    """The targets of one run. Runs share no file, so they need no lock."""
 
     def __init__(self, state: State, own_address: str, run: str) -> None:
         self._state = state

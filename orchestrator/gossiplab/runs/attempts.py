@@ -1,17 +1,19 @@
 """Carries out a run: starts its workers, and starts them again when one is lost."""
 
+import logging
 import shutil
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from gossiplab.dashboard import Dashboard
+from gossiplab.report import PAGE
 from gossiplab.runs.folder import locked
 from gossiplab.runs.study import CellWatch
 from gossiplab.runs.supervisor import DISK_FULL, Progress, log_tail, supervise
-from gossiplab.runtimes import remove_leftovers
+from gossiplab.runtimes import RUNTIMES, runtime_class
 from gossiplab.runtimes.runtime import Job, Runtime
 from gossiplab.stored.experiment import take_up
 from gossiplab_node.contract.runfolder import RunFolder
@@ -20,10 +22,14 @@ from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import is_disk_full, remove_drafts
 
 RESTARTS = 3
-"""In a row, with no new checkpoint or pruning cell between them."""
+"""The most restarts in a row, with no new checkpoint or pruning cell between them."""
+
+_log = logging.getLogger(__name__)
 
 
 class Observer(Protocol):
+    """Is told how a run goes."""
+
     def notify(self, message: str) -> None: ...
 
     def progress(self, progress: Progress) -> None: ...
@@ -33,14 +39,22 @@ def carry_out(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboa
     """Runs the job to its end, from its last checkpoint if it has one. summary.json tells how that went."""
     folder, start = job.folder, time.monotonic()
     with locked(folder.path):
-        if (earlier := folder.read_summary())["status"] == "finished":
+        earlier = folder.read_summary()
+        if earlier["status"] == "finished":
             return
-        if earlier.get("runtime") != runtime.name:  # a runtime clears its own as it starts
-            remove_leftovers(folder, earlier.get("runtime"))
+        if earlier.get("runtime") in RUNTIMES:
+            try:
+                runtime_class(earlier["runtime"]).hand_over(folder, runtime)
+            except RunError as trouble:  # an engine or a cluster that is gone must not hold the run back
+                _log.warning("%s", trouble)
+        (folder.path / PAGE).unlink(missing_ok=True)  # it would go on telling of an unfinished run
         status, error = "interrupted", None
         try:
             job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
-            folder.update_summary(status=status, runtime=runtime.name, workers=job.workers, error=None)
+            options = runtime.options_to_record(earlier)
+            folder.update_summary(
+                status=status, runtime=runtime.name, workers=job.workers, error=None, **options
+            )
             _attempt_until_done(job, runtime, observer, dashboard)
         except Exception as failure:
             status, error = "failed", str(failure)
@@ -69,7 +83,8 @@ def _attempt_until_done(job: Job, runtime: Runtime, observer: Observer, dashboar
         try:
             return _attempt(job, runtime, observer, dashboard)
         except WorkerLostError as lost:
-            if (summary := job.folder.read_summary())["status"] == "finished":
+            summary = job.folder.read_summary()
+            if summary["status"] == "finished":
                 return None
             failures = 1 if _saved_work(job.folder) - saved else failures + 1
             if failures > RESTARTS:
@@ -88,7 +103,7 @@ def _attempt(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboar
     job.folder.live.mkdir(exist_ok=True)
     remove_drafts(job.folder.path)
     cells = CellWatch(job.folder, job.experiment, observer.notify)
-    workers = runtime.start(job)
+    workers = runtime.workers(runtime, job)
     watched = False
 
     def report(progress: Progress) -> None:
@@ -101,12 +116,10 @@ def _attempt(job: Job, runtime: Runtime, observer: Observer, dashboard: Dashboar
         else:
             observer.progress(progress)
 
-    try:
+    with ExitStack() as clean_up:
+        clean_up.callback(workers.stop)
+        workers.start()
+        if dashboard:
+            clean_up.callback(dashboard.release, job.name, job.folder, job.workers, workers.network)
         supervise(job, workers, report)
         cells.tell()
-    finally:
-        try:
-            if dashboard:
-                dashboard.release(job.name, job.folder, job.workers, workers.network)
-        finally:
-            workers.stop()

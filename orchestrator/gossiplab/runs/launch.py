@@ -2,8 +2,8 @@
 
 import shlex
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from gossiplab.paths import Folder, destination
 from gossiplab.report import PAGE, write_report
 from gossiplab.runs.attempts import Observer
 from gossiplab.runs.folder import create_run, fresh_folder, length_notices, prepare, require_empty
-from gossiplab.runs.session import Placement, Session
+from gossiplab.runs.session import Placement
 from gossiplab.source.traces import present_code
 from gossiplab.stored.experiment import stored_experiment
-from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
 
 
@@ -23,9 +22,9 @@ def start_run(
     config: Config, overrides: Overrides, out: Folder | None, placement: Placement, observer: Observer
 ) -> RunFolder:
     loaded = load_experiment(config, overrides)
-    place = destination(out or "runs")
+    path = destination(out or "runs")
     if out:
-        require_empty(place)
+        require_empty(path)
     for notice in loaded.notices:
         observer.notify(f"Note: {notice}")
     with placement.session(observer.notify) as session:
@@ -33,41 +32,37 @@ def start_run(
         for notice in length_notices(loaded.experiment, data):
             observer.notify(f"Note: {notice}")
         code = present_code(loaded.experiment, data)
-        folder = create_run(loaded.experiment, place if out else fresh_folder(loaded.name), code)
-        _finish(session, loaded.experiment, data, folder, placement.workers, observer)
+        folder = create_run(loaded.experiment, path if out else fresh_folder(loaded.name), code)
+        with _running(folder, observer):
+            session.run(loaded.experiment, data, folder, placement.workers, observer)
     leave_report(folder.path, observer.notify)
     return folder
 
 
 def resume_run(path: Path, placement: Placement, observer: Observer) -> RunFolder:
     folder = RunFolder(path.resolve())
-    if (summary := folder.read_summary())["status"] != "finished":
-        experiment, placement = stored_experiment(folder), placement.over(summary)
-        with placement.session(observer.notify) as session:
-            _finish(session, experiment, prepare(experiment), folder, placement.workers, observer)
+    summary = folder.read_summary()
+    if summary["status"] != "finished":
+        experiment, placement = stored_experiment(folder), placement.continuing(summary)
+        with placement.session(observer.notify) as session, _running(folder, observer):
+            session.run(experiment, prepare(experiment), folder, placement.workers, observer)
     if not (folder.path / PAGE).exists():
         leave_report(folder.path, observer.notify)
     return folder
 
 
-def _finish(
-    session: Session,
-    experiment: Experiment,
-    data: Path,
-    folder: RunFolder,
-    workers: int | None,
-    observer: Observer,
-) -> None:
+@contextmanager
+def _running(folder: RunFolder, observer: Observer) -> Iterator[None]:
     threading.Thread(target=_import_report, daemon=True).start()
     try:
-        session.run(experiment, data, folder, workers, observer)
+        yield
     except KeyboardInterrupt:
         observer.notify(f"Interrupted. Go on with: gossiplab resume {shlex.quote(str(folder.path))}")
         raise
 
 
 def _import_report() -> None:
-    """Takes about as long as the workers need to start."""
+    """Imports the report's libraries while the workers start, which takes about as long."""
     with suppress(Exception):  # `leave_report` will meet it again
         import_module("gossiplab.report.document")
 

@@ -1,62 +1,85 @@
-"""The places where workers run."""
+"""The table of runtimes, which are the places where workers run.
 
-import logging
-from collections.abc import Callable
+A runtime is a package with a row in `RUNTIMES`. Its module `runtime` holds a subclass of `Runtime`, and is
+imported only when it is needed. Its `__init__` is imported by every command, even `--help`, so it holds no more
+than these two frozen dataclasses, of which either may be left out:
 
-from gossiplab.runtimes.kubernetes.cluster import Cluster
-from gossiplab.runtimes.kubernetes.removal import remove_noted
-from gossiplab.runtimes.runtime import Runtime
-from gossiplab_node.config.section import suggest
-from gossiplab_node.contract.runfolder import RunFolder
-from gossiplab_node.errors import InputError, RunError
+- `Options` are what `run`, `sweep` and `resume` take for it, as flags and as Python's keyword arguments.
+- `RenderOptions` are what `gossiplab render` takes. A runtime without them cannot be rendered.
+"""
 
-RUNTIMES = ("auto", "local", "docker", "kubernetes")
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from importlib import import_module
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
 
-_log = logging.getLogger(__name__)
+from gossiplab_node.errors import InputError
 
+if TYPE_CHECKING:
+    from gossiplab.runtimes.runtime import Runtime
 
-def require_known(name: str) -> None:
-    if name not in RUNTIMES:
-        raise InputError(f"the runtime `{name}` is unknown; {suggest(name, RUNTIMES)}")
+RUNTIMES = {
+    "local": "gossiplab.runtimes.local.runtime:LocalRuntime",
+    "docker": "gossiplab.runtimes.docker.runtime:DockerRuntime",
+    "kubernetes": "gossiplab.runtimes.kubernetes.runtime:KubernetesRuntime",
+}
+AUTO, PREFERRED, FALLBACK = "auto", "docker", "local"
+"""`auto` is the preferred runtime if that can be had. A runtime that the user names never falls back."""
 
-
-def open_runtime(name: str, notify: Callable[[str], object], cluster: Cluster) -> Runtime:
-    """`auto` is Docker if it can be had, and otherwise local. A runtime that is named never falls back."""
-    require_known(name)
-    if name == "kubernetes":
-        from gossiplab.runtimes.kubernetes.runtime import KubernetesRuntime
-
-        return KubernetesRuntime(cluster, notify)
-    cluster.require_none()
-    if name != "local":
-        from gossiplab.runtimes.docker.engine import why_unavailable
-        from gossiplab.runtimes.docker.runtime import DockerRuntime
-
-        if (reason := why_unavailable()) is None:
-            return DockerRuntime()
-        if name == "docker":
-            raise RunError(f"cannot run in Docker: {reason}")
-        notify(f"Running locally, without Docker: {reason}")
-    from gossiplab.runtimes.local import LocalRuntime
-
-    return LocalRuntime()
+OptionSet = Literal["Options", "RenderOptions"]
 
 
-def remove_leftovers(folder: RunFolder, runtime_name: str | None) -> None:
-    """Removes the containers or pods, network and keys that a killed attempt on that runtime left.
+@dataclass(frozen=True)
+class NoOptions:
+    """The options of a runtime that declares none."""
 
-    The caller holds the folder's lock, since a running attempt would be removed too. An engine or a cluster
-    that cannot be reached is logged, and does not keep the run from going on elsewhere.
-    """
-    if runtime_name == "docker":
-        from gossiplab.runtimes.docker.removal import remove_run
 
-        try:
-            remove_run(folder)
-        except RunError as error:
-            _log.warning(
-                "If containers of %s are left, `gossiplab down` removes them: %s", folder.path, error
-            )
-    elif runtime_name == "kubernetes":
-        for trouble in remove_noted(folder.path):
-            _log.warning("%s", trouble)
+def option(help: str, **limits: float) -> Any:
+    """Declares a field of a runtime's options. It is None unless it is given. The limits are `min` and `max`."""
+    return field(default=None, metadata={"help": help, **limits})
+
+
+def runtime_class(name: str) -> "type[Runtime]":
+    found: type[Runtime] = resolve_name(RUNTIMES[name])
+    return found
+
+
+def option_classes(which: OptionSet = "Options") -> dict[str, Any]:
+    """Returns that dataclass of each runtime that declares it, by the runtime's name."""
+    packages = {name: import_module(row.rpartition(".")[0]) for name, row in RUNTIMES.items()}
+    return {name: getattr(package, which) for name, package in packages.items() if hasattr(package, which)}
+
+
+def declared_options(which: OptionSet = "Options") -> dict[str, tuple[str, Field[Any]]]:
+    """Returns every option by its name, with the first runtime that declares it."""
+    declared: dict[str, tuple[str, Field[Any]]] = {}
+    for name, options in option_classes(which).items():
+        for each in fields(options):
+            declared.setdefault(each.name, (name, each))
+    return declared
+
+
+def read_options(name: str, given: Mapping[str, Any], which: OptionSet = "Options") -> Any:
+    """Returns the runtime's dataclass with these values. Raises InputError for an unknown runtime or option."""
+    from gossiplab_node.config.section import suggest
+
+    if name not in (AUTO, *RUNTIMES):
+        raise InputError(f"the runtime `{name}` is unknown; {suggest(name, (AUTO, *RUNTIMES))}")
+    options, declared = option_classes(which).get(name, NoOptions), declared_options(which)
+    own = {each.name for each in fields(options)}
+    for key, value in given.items():
+        if key not in declared:
+            raise InputError(f"`{key}` is neither an argument nor an option of any runtime")
+        if key not in own and value is not None:
+            raise InputError(f"--{key.replace('_', '-')} is for --runtime {declared[key][0]}")
+    return options(**{key: given.get(key) for key in own})
+
+
+def open_runtime(name: str, options: Mapping[str, Any], notify: Callable[[str], object]) -> "Runtime":
+    if name == AUTO:
+        reason = runtime_class(PREFERRED).why_unavailable()
+        if reason:
+            notify(f"Running locally, without Docker: {reason}")
+        name = FALLBACK if reason else PREFERRED
+    return runtime_class(name)(read_options(name, options), notify)

@@ -30,7 +30,7 @@ from gossiplab.stored.experiment import (
 from gossiplab.stored.fingerprints import fingerprint, has_same_defaults, with_code
 from gossiplab.stored.first_release import fingerprinted_files, release_digest, release_revisions
 from gossiplab.stored.revisions import present_revisions
-from gossiplab.stored.state import NOT_STARTED, state_of
+from gossiplab.stored.state import NOT_STARTED, state_in, state_of
 from gossiplab.stored.sweep_index import FORMAT, INDEX, read_index, read_points
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.cells import CellStore
@@ -45,7 +45,7 @@ DAMAGED = "damaged"
 
 
 @dataclass(frozen=True)
-class Place:
+class PointRun:
     """A point, and the run folder that it has or will have."""
 
     keys: Mapping[str, Any]
@@ -55,7 +55,7 @@ class Place:
 
     @property
     def state(self) -> str:
-        """`not started`, `finished`, `failed` or `interrupted`."""
+        """It is `not started`, `finished`, `failed` or `interrupted`."""
         state = state_of(self.folder)
         lacks_cells = state == "finished" and CellStore(self.folder, self.experiment).unfinished()
         return "interrupted" if lacks_cells else state
@@ -80,6 +80,23 @@ class SweepFolder:
     def runs(self) -> list[tuple[dict[str, Any], RunFolder]]:
         return read_points(self.path)
 
+    def write_table(self) -> None:
+        """Writes results.csv, with a row for each current point."""
+        import pandas as pd  # a dry run does not need it
+
+        from gossiplab.report.tables import to_csv
+
+        runs = self.runs()
+        swept = dict.fromkeys(key for keys, _ in runs for key in keys)
+        rows = []
+        for keys, folder in runs:
+            summary = summary_of(folder)
+            figures = {key: value for key, value in summary.items() if not isinstance(value, dict | list)}
+            figures.pop("format", None)
+            rows.append(swept | {"folder": folder.path.name} | figures | {"status": state_in(summary)} | keys)
+        # As objects, whole numbers stay whole in a column that has gaps.
+        write_atomically(self.path / "results.csv", to_csv(pd.DataFrame(rows, dtype=object)))
+
     def require_ours(self) -> None:
         if self.index.exists():
             self.read()
@@ -97,17 +114,17 @@ class SweepFolder:
         with locked(self.path):
             yield
 
-    def place(self, points: Sequence[Point]) -> list[Place]:
+    def assign_folders(self, points: Sequence[Point]) -> list[PointRun]:
         """Gives each point the folder that already has its experiment, or else a free name. Writes nothing."""
         wanted = [_Wanted(point.loaded.experiment) for point in points]
         found = self._find(wanted)
         taken = {path.name.casefold() for path in self.path.glob("*")}
-        for index, keys in enumerate(_telling_keys(points)):
+        for index, keys in enumerate(_distinguishing_keys(points)):
             if index not in found:
                 mark = with_code(wanted[index].settings, wanted[index].code.digests())
                 found[index] = self._free_folder(f"{folder_name(keys)}_{mark[:6]}", taken)
         return [
-            Place(point.keys, wanted[index].experiment, found[index], wanted[index].code)
+            PointRun(point.keys, wanted[index].experiment, found[index], wanted[index].code)
             for index, point in enumerate(points)
         ]
 
@@ -118,22 +135,24 @@ class SweepFolder:
         return RunFolder(self.path / name)
 
     def _find(self, wanted: Sequence["_Wanted"]) -> dict[int, RunFolder]:
-        """The folders that hold these runs. One with other pruning cells goes to a point that has none."""
+        """Returns the folders that hold these runs, by the runs' indices.
+
+        A folder with other pruning cells is given only to a run for which none has the very same cells.
+        """
         folders = [RunFolder(summary.parent) for summary in sorted(self.path.glob("*/summary.json"))]
         summaries = {folder: summary_of(folder) for folder in folders}
-        by_mark: dict[str | None, list[RunFolder]] = defaultdict(list)
+        by_fingerprint: dict[str | None, list[RunFolder]] = defaultdict(list)
         for folder, summary in summaries.items():
             if summary["status"] != DAMAGED:
-                by_mark[summary.get("origin", {}).get("settings") or summary.get("fingerprint")].append(
-                    folder
-                )
+                settings = summary.get("origin", {}).get("settings") or summary.get("fingerprint")
+                by_fingerprint[settings].append(folder)
         has_release_runs = any("origin" not in summary for summary in summaries.values())
         suitable = []
         for run in wanted:
             marks = {run.settings}
             if has_release_runs:
                 marks.add(fingerprint(run.as_released(), None, release_digest))
-            alike = [folder for mark in sorted(marks) for folder in by_mark[mark]]
+            alike = [folder for mark in sorted(marks) for folder in by_fingerprint[mark]]
             alike.sort(key=lambda folder: summaries[folder]["status"] != "finished")
             suitable.append([folder for folder in alike if run.is_in(folder, summaries[folder])])
         found: dict[int, RunFolder] = {}
@@ -141,26 +160,25 @@ class SweepFolder:
             for folder in suitable[index]:
                 if index in found or folder in found.values():
                     continue
-                if any_study or read_plain_config(folder).get("pruning") == run.experiment.dump().get(
-                    "pruning"
-                ):
+                pruning = run.experiment.dump().get("pruning")
+                if any_study or read_plain_config(folder).get("pruning") == pruning:
                     found[index] = folder
         return found
 
-    def adopt(self, name: str, places: Sequence[Place]) -> None:
+    def adopt(self, name: str, runs: Sequence[PointRun]) -> None:
         """Makes these the current points, each with a run folder that is ready to be resumed."""
         self.update(name=name)
-        for place in places:
-            if not place.folder.summary.exists():
-                create_run(place.experiment, place.folder.path, place.code)
+        for run in runs:
+            if not run.folder.summary.exists():
+                create_run(run.experiment, run.folder.path, run.code)
                 continue
-            with locked(place.folder.path):
-                revise_study(place.folder, place.experiment)
+            with locked(run.folder.path):
+                revise_study(run.folder, run.experiment)
                 # The user's files may have moved. A finished run follows, to stay in one group with later seeds.
-                rewrite_config(place.folder, place.experiment)
-                if place.state == NOT_STARTED:
-                    place.code.write(place.folder.code)
-        points = [{"folder": place.folder.path.name, "keys": place.keys} for place in places]
+                rewrite_config(run.folder, run.experiment)
+                if run.state == NOT_STARTED:
+                    run.code.write(run.folder.code)
+        points = [{"folder": run.folder.path.name, "keys": run.keys} for run in runs]
         if points != self.read()["points"]:
             for outdated in ("results.csv", PAGE):
                 (self.path / outdated).unlink(missing_ok=True)
@@ -174,14 +192,14 @@ class SweepFolder:
             if summary_of(folder)["status"] == DAMAGED:
                 with suppress(InputError):  # it is told with the runs that failed
                     experiment = read_config(folder)
-                    place = self._free_folder(folder.path.name, taken)
-                    create_run(experiment, place.path, Code.open(folder.code, experiment))
-                    point["folder"] = place.path.name
+                    fresh = self._free_folder(folder.path.name, taken)
+                    create_run(experiment, fresh.path, Code.open(folder.code, experiment))
+                    point["folder"] = fresh.path.name
                     self.update(points=points)
 
 
 def summary_of(folder: RunFolder) -> dict[str, Any]:
-    """A run's summary. If that or its config.yaml cannot be read, it has only a `status` and an `error`."""
+    """Returns a run's summary. If that or its config.yaml cannot be read, it has only a `status` and an `error`."""
     try:
         summary = folder.read_summary()
         _require_whole_config(folder, folder.config.read_bytes())
@@ -206,7 +224,7 @@ class _Wanted:
         self._revisions = present_revisions(experiment)
 
     def is_in(self, folder: RunFolder, summary: Mapping[str, Any]) -> bool:
-        """Whether a folder with the fingerprint of these settings also has these defaults, revisions and code."""
+        """Says whether a folder with the fingerprint of these settings also has these defaults, revisions and code."""
         if "origin" not in summary:
             return self._is_in_release_folder(folder, summary)
         if summary["revisions"] != self._revisions or not has_same_defaults(
@@ -230,20 +248,20 @@ class _Wanted:
         return self.experiment.model_copy(update={"train": train})
 
     def _is_in_release_folder(self, folder: RunFolder, summary: Mapping[str, Any]) -> bool:
-        """Its fingerprint vouches only for the modules beside a plug-in."""
+        """Version 0.1.0 fingerprinted only the modules beside a plug-in, so no other may have been imported."""
         plugins = [split_plugin(plugin)[0] for plugin in worker_plugins(self.experiment)]
-        vouched = {file for plugin in plugins for file in fingerprinted_files(plugin)}
+        covered = {file for plugin in plugins for file in fingerprinted_files(plugin)}
         imported = [self.code.modules[key] for key in self.code.imported]
         revisions = release_revisions(self.experiment, summary, steps_per_epoch(self.experiment, self._data))
         return (
             revisions == self._revisions
-            and all(source.file in vouched or not source.text for source in imported)
+            and all(source.file in covered or not source.text for source in imported)
             and has_same_defaults(read_plain_config(folder), self.as_released())
         )
 
 
-def _telling_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:
-    """Each point's keys, without those that its label stands for."""
+def _distinguishing_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:
+    """Yields each point's keys, without those that its label stands for."""
     values: dict[tuple[object, str], set[object]] = defaultdict(set)
     for point in points:
         for key, value in point.keys.items():
@@ -258,7 +276,7 @@ def _telling_keys(points: Sequence[Point]) -> Iterator[dict[str, Any]]:
 
 
 def folder_name(keys: Mapping[str, Any]) -> str:
-    """Such as `algorithm-sparq_seed-0`: safe in a shell, and on a disk that ignores case."""
+    """Returns a name such as `algorithm-sparq_seed-0`, which is safe in a shell and on a disk that ignores case."""
     words = (
         str(value) if key == "label" else f"{key.removesuffix('.name').rpartition('.')[2]}-{value}"
         for key, value in keys.items()

@@ -15,32 +15,38 @@ from gossiplab.runs.launch import leave_report
 from gossiplab.runs.session import Placement
 from gossiplab.stored.experiment import stored_experiment
 from gossiplab.stored.state import NOT_STARTED, state_in
-from gossiplab.sweeps.folder import DAMAGED, Place, SweepFolder, summary_of
-from gossiplab.sweeps.packing import Machine, Packing, Queue
-from gossiplab.sweeps.scheduler import Run, Scheduler
+from gossiplab.sweeps.folder import DAMAGED, SweepFolder, summary_of
+from gossiplab.sweeps.packing import Packing
+from gossiplab.sweeps.scheduler import PendingRun, Scheduler
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError, RunError
 
 
-def plan_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> list[Place]:
-    """What `start_sweep` would find, after the same checks. It writes nothing but prepared data."""
+def list_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> None:
+    """Shows what `start_sweep` would find, after the same checks. It writes nothing but prepared data."""
     sweep, points, _ = _checked(config, overrides, out, display, _Data())
-    return sweep.place(points)
+    runs = sweep.assign_folders(points)
+    for run in runs:
+        keys = "  ".join(f"{key}={value}" for key, value in run.keys.items())
+        display.notify(f"{run.state:<12}{keys or run.folder.path.name}")
+    display.notify(f"{_count_states(run.state for run in runs)}, in {sweep.path}")
 
 
 def start_sweep(
     config: Config, overrides: Overrides, out: Folder | None, placement: Placement, display: Display
 ) -> SweepFolder:
     """Runs the points that the folder does not hold finished. Raises RunError at the end if any failed."""
-    sweep, points, name = _checked(config, overrides, out, display, data := _Data())
+    data = _Data()
+    sweep, points, name = _checked(config, overrides, out, display, data)
     with sweep.held():
-        sweep.adopt(name, places := sweep.place(points))
-        unfinished = [place for place in places if place.state != "finished"]
-        runs = [
-            Run(place.experiment, data.of(place.experiment), place.folder, display) for place in unfinished
+        runs = sweep.assign_folders(points)
+        sweep.adopt(name, runs)
+        unfinished = [run for run in runs if run.state != "finished"]
+        pending = [
+            PendingRun(run.experiment, data.of(run.experiment), run.folder, display) for run in unfinished
         ]
-        _finish(sweep, runs, placement, display)
+        _finish(sweep, pending, placement, display)
     return sweep
 
 
@@ -49,14 +55,15 @@ def resume_sweep(path: Path, placement: Placement, display: Display) -> SweepFol
     sweep, runs = SweepFolder(path.resolve()), []
     with sweep.held():
         sweep.replace_damaged()
-        if not (folders := [folder for _, folder in sweep.runs()]):
+        folders = [folder for _, folder in sweep.runs()]
+        if not folders:
             raise InputError(f"{path} has no runs yet; give its `gossiplab sweep` command again")
         for folder in folders:
             if not folder.path.exists():
                 raise InputError(f"{folder.path} is gone; the `gossiplab sweep` command runs its point again")
             if _state(folder) not in ("finished", DAMAGED):
                 experiment = stored_experiment(folder)
-                runs.append(Run(experiment, prepare(experiment), folder, display))
+                runs.append(PendingRun(experiment, prepare(experiment), folder, display))
         _finish(sweep, runs, placement, display)
     return sweep
 
@@ -68,7 +75,8 @@ class _Data:
         self._prepared: dict[object, Path] = {}
 
     def of(self, experiment: Experiment) -> Path:
-        if (key := (experiment.data, experiment.nodes, experiment.seed)) not in self._prepared:
+        key = experiment.data, experiment.nodes, experiment.seed
+        if key not in self._prepared:
             self._prepared[key] = prepare(experiment)
         return self._prepared[key]
 
@@ -93,61 +101,62 @@ def _checked(
     return sweep, points, name
 
 
-def count_states(states: Iterable[str]) -> str:
-    """Such as `24 runs: 12 finished, 2 interrupted, 10 not started`."""
+def _count_states(states: Iterable[str]) -> str:
+    """Returns a line such as `24 runs: 12 finished, 2 interrupted, 10 not started`."""
     counts = Counter(states)
     order = "finished", "failed", "interrupted", DAMAGED, NOT_STARTED
     parts = (f"{counts[state]} {state}" for state in order if counts[state])
-    return f"{counts.total()} run{'s' * (counts.total() != 1)}: {', '.join(parts)}"
+    runs = "1 run" if counts.total() == 1 else f"{counts.total()} runs"
+    return f"{runs}: {', '.join(parts)}"
 
 
-def _finish(sweep: SweepFolder, runs: Sequence[Run], placement: Placement, display: Display) -> None:
+def _finish(sweep: SweepFolder, runs: Sequence[PendingRun], placement: Placement, display: Display) -> None:
     folders = [folder for _, folder in sweep.runs()]
-    display.notify(count_states(map(_state, folders)))
+    display.notify(_count_states(map(_state, folders)))
     try:
         if runs:
-            with (placement := placement.over(sweep.read())).session(display.notify) as session:
-                sweep.update(runtime=session.runtime.name)
-                packing: Packing | Queue
-                if session.runtime.name == "kubernetes":
-                    sweep.update(
-                        workers=placement.workers, jobs=placement.jobs, cluster=session.cluster.given()
-                    )
-                    packing = Queue(placement.workers, placement.jobs or 1)
-                else:
-                    packing = Packing(Machine.of(session.runtime.name), placement.workers, placement.jobs)
-                _carry_out(sweep, Scheduler(session, packing, runs, len(folders), display), display)
+            _carry_out(sweep, runs, len(folders), placement.continuing(sweep.read()), display)
     except KeyboardInterrupt:
         display.notify(
             f"Interrupted. Go on with the same command, or: gossiplab resume {shlex.quote(str(sweep.path))}"
         )
         raise
     finally:
-        _write_table(sweep)
+        sweep.write_table()
     unfinished = [folder.path.name for folder in folders if not _finished(folder)]
     if len(unfinished) < len(folders):
         leave_report(sweep.path, display.notify)
     for folder in folders:
         _report_once(folder, display)
     if unfinished:
+        names = unfinished if len(unfinished) <= 5 else [*unfinished[:5], "..."]
         raise RunError(
             f"{len(unfinished)} of {len(folders)} runs failed, and the same `sweep` command tries them again: "
-            f"{', '.join(unfinished[:5])}{', ...' * (len(unfinished) > 5)}\nResults: {sweep.path}"
+            f"{', '.join(names)}\nResults: {sweep.path}"
         )
 
 
-def _carry_out(sweep: SweepFolder, scheduler: Scheduler, display: Display) -> None:
+def _carry_out(
+    sweep: SweepFolder, runs: Sequence[PendingRun], total: int, placement: Placement, display: Display
+) -> None:
     """One thread writes the runs' reports and keeps results.csv current, so that no run waits for those."""
 
     def record(folder: RunFolder) -> None:
-        _write_table(sweep)
+        sweep.write_table()
         _report_once(folder, display)
 
-    writer = ThreadPoolExecutor(1)
-    try:
-        scheduler.carry_out(lambda folder: writer.submit(record, folder))
-    finally:
-        writer.shutdown(cancel_futures=True)
+    with placement.session(display.notify) as session:
+        runtime = session.runtime
+        sweep.update(runtime=runtime.name, **runtime.options_to_record(sweep.read()))
+        if runtime.options_key:
+            sweep.update(workers=placement.workers, jobs=placement.jobs)
+        packing = Packing(runtime.capacity(), placement.workers, placement.jobs)
+        writer = ThreadPoolExecutor(1)
+        try:
+            scheduler = Scheduler(session, packing, runs, total, display)
+            scheduler.carry_out(lambda folder: writer.submit(record, folder))
+        finally:
+            writer.shutdown(cancel_futures=True)
 
 
 def _state(folder: RunFolder) -> str:
@@ -161,9 +170,3 @@ def _finished(folder: RunFolder) -> bool:
 def _report_once(folder: RunFolder, display: Display) -> None:
     if _finished(folder) and not (folder.path / PAGE).exists():
         leave_report(folder.path, display.notify)
-
-
-def _write_table(sweep: SweepFolder) -> None:
-    from gossiplab.sweeps.table import write_table  # imports pandas, which a dry run does not need
-
-    write_table(sweep)

@@ -12,8 +12,9 @@ from pathlib import Path
 from gossiplab.runs.display import Display
 from gossiplab.runs.session import Session
 from gossiplab.runs.supervisor import Progress
-from gossiplab.sweeps.packing import Memory, Packing, Queue, Share, measures_time
+from gossiplab.sweeps.packing import Allocation, Memory, Packing, measures_time
 from gossiplab_node.config.experiment import Experiment
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import OutOfMemoryError
 
@@ -21,7 +22,7 @@ POLL_SECONDS = 0.1
 
 
 @dataclass
-class Run:
+class PendingRun:
     """A run that has yet to finish, and its `Observer`."""
 
     experiment: Experiment
@@ -29,7 +30,7 @@ class Run:
     folder: RunFolder
     display: Display
     alone: bool = False
-    had_company: bool = False
+    ran_beside_others: bool = False
     done: float = 0
     """The share of its steps that it has made."""
 
@@ -42,57 +43,62 @@ class Run:
 
 class Scheduler:
     def __init__(
-        self, session: Session, packing: Packing | Queue, runs: Sequence[Run], total: int, display: Display
+        self, session: Session, packing: Packing, runs: Sequence[PendingRun], total: int, display: Display
     ) -> None:
         """`total` counts the runs that were finished before, too."""
         self._session, self._packing, self._total, self._display = session, packing, total, display
         for run in runs:
             run.alone = measures_time(run.experiment)
         self._waiting = deque(sorted(runs, key=lambda run: not run.alone))
-        self._running: dict[Future[None], tuple[Run, Share]] = {}
+        self._running: dict[Future[None], tuple[PendingRun, Allocation]] = {}
         self._ended = self._ended_before = total - len(runs)
         self._memory, self._cancel, self._start = Memory(), threading.Event(), time.monotonic()
 
     def carry_out(self, ended: Callable[[RunFolder], object]) -> None:
         """Calls `ended` for each run that has finished or failed, but never while a time is being measured."""
-        untold: list[RunFolder] = []
+        unreported: list[RunFolder] = []
         with ThreadPoolExecutor(max(1, len(self._waiting))) as threads:
             try:
                 while self._waiting or self._running:
                     self._start_runs(threads)
                     for future in wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done:
-                        if self._conclude(run := self._running.pop(future)[0], future.exception()):
-                            untold.append(run.folder)
+                        run, _ = self._running.pop(future)
+                        if self._conclude(run, future.exception()):
+                            unreported.append(run.folder)
                     ahead = [run for run, _ in self._running.values()] or list(self._waiting)[:1]
-                    while untold and not any(measures_time(run.experiment) for run in ahead if run.alone):
-                        ended(untold.pop(0))
+                    while unreported and not any(measures_time(run.experiment) for run in ahead if run.alone):
+                        ended(unreported.pop(0))
                     self._show()
             finally:
                 self._cancel.set()
 
     def _start_runs(self, threads: ThreadPoolExecutor) -> None:
         while self._waiting:
-            run, others = self._waiting[0], list(self._running.values())
-            share = self._packing.share(run.experiment, run.alone, [s for _, s in others], len(self._waiting))
-            training = sum(other.done > 0 for other, _ in others)
-            elsewhere = isinstance(self._packing, Queue)
-            if not (elsewhere or self._memory.has_room(training, len(others) - training)) or share is None:
+            run, others = self._waiting[0], [other for other, _ in self._running.values()]
+            taken = [allocation for _, allocation in self._running.values()]
+            allocation = self._packing.allocate(run.experiment, run.alone, taken, len(self._waiting))
+            training = sum(other.done > 0 for other in others)
+            # `Memory` is asked even if the run must wait, since it learns from every call.
+            fits = not self._packing.machine or self._memory.has_room(training, len(others) - training)
+            if not fits or allocation is None:
                 return
-            for other, _ in others:
-                other.had_company = run.had_company = True
-            self._running[threads.submit(self._run, self._waiting.popleft(), share)] = run, share
+            for other in others:
+                other.ran_beside_others = run.ran_beside_others = True
+            arguments = run.experiment, run.data, run.folder, allocation.workers, run, self._cancel
+            self._running[threads.submit(self._session.run, *arguments)] = self._waiting.popleft(), allocation
 
-    def _run(self, run: Run, share: Share) -> None:
-        self._session.run(run.experiment, run.data, run.folder, share.workers, run, self._cancel)
-
-    def _conclude(self, run: Run, error: BaseException | None) -> bool:
-        """False if the run gets another turn."""
-        if isinstance(error, OutOfMemoryError) and run.had_company:
+    def _conclude(self, run: PendingRun, error: BaseException | None) -> bool:
+        """Reports how the run ended and returns True, unless the run gets another turn."""
+        if isinstance(error, OutOfMemoryError) and run.ran_beside_others:
             run.notify("it ran out of memory beside other runs, and will go on alone.")
-            self._waiting.append(Run(run.experiment, run.data, run.folder, run.display, alone=True))
+            self._waiting.append(PendingRun(run.experiment, run.data, run.folder, run.display, alone=True))
             return False
         self._ended += 1
-        outcome = f"failed: {error}" if error else f"{run.folder.read_summary()['accuracy_mean']:.2%}"
+        outcome = f"failed: {error}"
+        if not error:
+            summary = run.folder.read_summary()
+            objective = Objective.of(summary)
+            outcome = objective.show(objective.mean_in(summary))
         self._display.notify(f"[{self._ended}/{self._total}] {run.folder.path.name}  {outcome}")
         return True
 

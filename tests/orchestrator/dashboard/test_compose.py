@@ -9,8 +9,9 @@ from contextlib import ExitStack
 import pytest
 
 from gossiplab.dashboard import Dashboard, stop_dashboards
-from gossiplab.dashboard.state import State
+from gossiplab.dashboard.stack import State
 from gossiplab.runtimes.docker.engine import OFFLINE_BASE
+from gossiplab.runtimes.runtime import DashboardKind
 from gossiplab_node.contract.runfolder import RunFolder
 
 WORKER = """
@@ -60,7 +61,7 @@ def project_filter(client):
 
 def test_two_runs_with_the_same_worker_names(client, start_run, view_of, tmp_path, strict_umask, caplog):
     networks = {"a": start_run(1), "b": start_run(2)}
-    dashboard = Dashboard.start(docker=True)
+    dashboard = Dashboard.start(DashboardKind.COMPOSE)
     view, folder = view_of(dashboard), RunFolder(tmp_path)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda run: dashboard.watch(run, {0: 9100}, networks[run]), networks))
@@ -74,7 +75,7 @@ def test_two_runs_with_the_same_worker_names(client, start_run, view_of, tmp_pat
 
     view.wait(view.health, {("a", "0"): "finished", ("b", "0"): "running"})
     assert [len(client.networks.get(name).containers) for name in networks.values()] == [1, 2]
-    assert Dashboard.find(docker=True).address == dashboard.address
+    assert Dashboard.find(DashboardKind.COMPOSE).address == dashboard.address
     assert not caplog.text
 
 
@@ -91,7 +92,7 @@ def stand_in(client, monkeypatch):
 
 
 def test_both_services_are_on_loopback_and_down_removes_all(client, stand_in, strict_umask):
-    dashboard = Dashboard.start(docker=True)
+    dashboard = Dashboard.start(DashboardKind.COMPOSE)
     ours = project_filter(client)
     grafana, prometheus = sorted(client.containers.list(filters=ours), key=lambda container: container.name)
 
@@ -106,11 +107,11 @@ def test_both_services_are_on_loopback_and_down_removes_all(client, stand_in, st
     assert len(settings["GF_SECURITY_ADMIN_PASSWORD"]) > 30
     home = settings["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
     assert json.loads(grafana.exec_run(["cat", home]).output)["uid"] == "gossiplab"
-    assert not Dashboard.start(docker=True).started_here
+    assert not Dashboard.start(DashboardKind.COMPOSE).started_here
 
     prometheus.kill()
     prometheus.wait()
-    assert Dashboard.find(docker=True) is None
+    assert Dashboard.find(DashboardKind.COMPOSE) is None
     assert stop_dashboards()
     assert client.containers.list(all=True, filters=ours) == []
     assert client.networks.list(filters=ours) == client.volumes.list(filters=ours) == []
@@ -124,7 +125,7 @@ def silent_registry():
 
 def test_prometheus_runs_alone_when_the_registry_is_silent(client, monkeypatch, silent_registry):
     monkeypatch.setenv("GOSSIPLAB_GRAFANA_IMAGE", f"{silent_registry}/grafana:12")
-    dashboard = Dashboard.start(docker=True)
+    dashboard = Dashboard.start(DashboardKind.COMPOSE)
 
     assert f"without Grafana: Docker has no image {silent_registry}/grafana:12" in dashboard.notice
     assert dashboard.address.startswith(dashboard.prometheus)

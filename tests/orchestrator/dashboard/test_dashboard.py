@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gossiplab.dashboard import Dashboard
+from gossiplab.runtimes import runtime_class
 
 NODES = 4
 
@@ -67,7 +68,7 @@ def empty_panels(view):
 def test_panels_during_and_after_a_run(runtime, held_run, view_of, tmp_path):
     process, go_on = held_run
     view_of.wait(lambda: process.poll() or (tmp_path / "out" / "metrics.csv").exists(), True, seconds=800)
-    view = view_of(Dashboard.find(docker=runtime == "docker"))
+    view = view_of(Dashboard.find(runtime_class(runtime).dashboard))
     needs_gpu = {"GPU use", "Memory"}
 
     view.wait(lambda: list(view.health().values()), ["running"] * 2)

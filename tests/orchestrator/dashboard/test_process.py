@@ -7,7 +7,8 @@ from dataclasses import replace
 import psutil
 
 from gossiplab.dashboard import Dashboard, stop_dashboards
-from gossiplab.dashboard.state import State
+from gossiplab.dashboard.stack import State
+from gossiplab.runtimes.runtime import DashboardKind
 from gossiplab_node.contract.runfolder import RunFolder
 
 
@@ -18,7 +19,7 @@ def prometheus_process():
 def test_looking_for_no_stack_imports_and_writes_nothing(state_home):
     script = (
         "import sys; from gossiplab.dashboard import *;"
-        "print(Dashboard.find(True), Dashboard.find(False), stop_dashboards(),"
+        "print(Dashboard.find('docker'), Dashboard.find('local'), stop_dashboards(),"
         "{'docker', 'psutil', 'filelock', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "None None False set()\n"
@@ -28,8 +29,9 @@ def test_looking_for_no_stack_imports_and_writes_nothing(state_home):
 def test_there_is_no_dashboard_without_the_program(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    assert Dashboard.start(docker=False) is None
-    assert not caplog.text
+    assert Dashboard.start(DashboardKind.PROCESS) is None
+    assert "No dashboard: install Prometheus, or Docker" in caplog.text
+    assert not stop_dashboards()
 
 
 def test_a_prometheus_that_fails_is_explained_and_leaves_nothing(tmp_path, monkeypatch, caplog):
@@ -37,19 +39,21 @@ def test_a_prometheus_that_fails_is_explained_and_leaves_nothing(tmp_path, monke
     (tmp_path / "prometheus").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    assert Dashboard.start(docker=False) is None
+    assert Dashboard.start(DashboardKind.PROCESS) is None
     assert "status 3: no space left" in caplog.text
     assert not stop_dashboards()
 
 
 def test_commands_given_at_once_share_one_private_detached_stack(program):
     with ThreadPoolExecutor() as pool:
-        dashboards = list(pool.map(Dashboard.start, [False] * 3))
+        dashboards = list(pool.map(Dashboard.start, [DashboardKind.PROCESS] * 3))
     process = prometheus_process()
 
     assert sorted(dashboard.started_here for dashboard in dashboards) == [False, False, True]
     listening = [c.laddr for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
-    assert [f"http://{ip}:{port}" for ip, port in listening] == [Dashboard.find(docker=False).prometheus]
+    assert [f"http://{ip}:{port}" for ip, port in listening] == [
+        Dashboard.find(DashboardKind.PROCESS).prometheus
+    ]
     assert listening[0].ip == "127.0.0.1"
     assert os.getsid(process.pid) == process.pid
     assert State("local").path.parent.stat().st_mode & 0o077 == 0
@@ -60,19 +64,19 @@ def test_commands_given_at_once_share_one_private_detached_stack(program):
 
 
 def test_two_users_stacks_do_not_touch(program, tmp_path, monkeypatch):
-    first = Dashboard.start(docker=False)
+    first = Dashboard.start(DashboardKind.PROCESS)
     with monkeypatch.context() as other_user:
         other_user.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
-        second = Dashboard.start(docker=False)
+        second = Dashboard.start(DashboardKind.PROCESS)
         assert stop_dashboards()
 
     assert second.started_here
-    assert Dashboard.find(docker=False).prometheus == first.prometheus != second.prometheus
+    assert Dashboard.find(DashboardKind.PROCESS).prometheus == first.prometheus != second.prometheus
 
 
 def test_a_stack_that_only_other_folders_have_used_keeps_its_samples(program, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Dashboard.start(docker=False)
+    Dashboard.start(DashboardKind.PROCESS)
 
     assert not stop_dashboards(tmp_path / "elsewhere")
     assert prometheus_process().is_running()
@@ -80,20 +84,20 @@ def test_a_stack_that_only_other_folders_have_used_keeps_its_samples(program, tm
 
 
 def test_a_reused_process_id_is_neither_trusted_nor_ended(program):
-    Dashboard.start(docker=False)
+    Dashboard.start(DashboardKind.PROCESS)
     prometheus_process().kill()
     state = State("local")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         state.write(replace(state.read(), handle=str(bystander.pid)))
 
-        assert Dashboard.find(docker=False) is None
-        assert Dashboard.start(docker=False).started_here
+        assert Dashboard.find(DashboardKind.PROCESS) is None
+        assert Dashboard.start(DashboardKind.PROCESS).started_here
         assert stop_dashboards()
         assert bystander.poll() is None
 
 
 def test_a_run_outlives_its_dashboard(program, tmp_path, caplog):
-    dashboard = Dashboard.start(docker=False)
+    dashboard = Dashboard.start(DashboardKind.PROCESS)
     dashboard.stop()
 
     dashboard.watch("ring", {0: 1}, None)

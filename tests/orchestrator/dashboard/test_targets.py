@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from gossiplab.dashboard import Dashboard
+from gossiplab.runtimes.runtime import DashboardKind
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.training.counters import Counters
 from gossiplab_node.worker.metrics import Metrics
@@ -43,7 +44,7 @@ def dead_port():
 def test_runs_that_finish_fail_and_restart(program, view_of, tmp_path, dead_port, monkeypatch):
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 512)
     monkeypatch.setattr(torch.cuda, "utilization", lambda device: 40)
-    dashboard = Dashboard.start(docker=False)
+    dashboard = Dashboard.start(DashboardKind.PROCESS)
     view, folder = view_of(dashboard), RunFolder(tmp_path)
 
     def finish(run, workers, *finished):

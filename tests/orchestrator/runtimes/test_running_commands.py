@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from gossiplab.cli.down import down
+from gossiplab.cli.status import down
 from gossiplab.runtimes import running_commands as registry
 from gossiplab_node.errors import RunError
 

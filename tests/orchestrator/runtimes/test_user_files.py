@@ -4,8 +4,8 @@ import pytest
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
+from gossiplab.runtimes.containers import user_files
 from gossiplab.runtimes.runtime import Job
-from gossiplab.runtimes.user_files import user_files
 from gossiplab_node.errors import InputError
 
 

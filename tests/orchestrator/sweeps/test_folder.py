@@ -24,8 +24,8 @@ def test_a_label_stands_for_its_keys_and_twins_get_a_folder_each(tmp_path):
     cases = [{"label": "A b", "algorithm": "dpsgd"}, {"label": "a-B", "algorithm": "dpsgd"}]
     points = load_sweep({"sweep": {"grid": {"nodes": [3, 4]}, "cases": cases}})
     sweep = SweepFolder(tmp_path)
-    sweep.adopt("twins", places := sweep.place(points))
+    sweep.adopt("twins", places := sweep.assign_folders(points))
     names = [re.sub(r"_[0-9a-f]{6}", "", place.folder.path.name) for place in places]
     assert names == ["a-b_nodes-3", "a-b_nodes-4", "a-b_nodes-3-2", "a-b_nodes-4-2"]
-    assert sweep.place(points) == places
+    assert sweep.assign_folders(points) == places
     assert sweep.runs() == [(place.keys, place.folder) for place in places]

@@ -11,7 +11,8 @@ from gossiplab.cli.app import app
 from gossiplab.report import write_report
 from gossiplab.runs.folder import locked
 from gossiplab.runs.session import Session
-from gossiplab.sweeps.packing import Machine, Memory
+from gossiplab.runtimes.runtime import Machine, Runtime
+from gossiplab.sweeps.packing import Memory
 from gossiplab_node.errors import OutOfMemoryError
 
 TINY = {"nodes": 3, "model": "softmax", "algorithm": "dpsgd", "train": {"steps": 4, "device": "cpu"}}
@@ -127,7 +128,7 @@ def test_an_interrupted_sweep_tells_what_has_not_started_and_keeps_no_stale_repo
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Machine, "of", interrupt)
+        patch.setattr(Runtime, "capacity", interrupt)
         sweep(tmp_path, {})
     table = pd.read_csv(tmp_path / "results.csv")
     assert list(table.status) == list(gossiplab.load(tmp_path).runs.status) == ["not started"]
@@ -164,7 +165,7 @@ def test_timed_runs_go_first_and_alone_and_one_out_of_memory_gets_a_turn_alone(t
             events.append(f"-{experiment.seed}")
 
     monkeypatch.setattr(Session, "run", run)
-    monkeypatch.setattr(Machine, "of", lambda _: Machine(2))
+    monkeypatch.setattr(Runtime, "capacity", lambda _: Machine(2))
     monkeypatch.setattr(Memory, "has_room", lambda *_: True)
     cases = [{"seed": 0}, {"seed": 1}, {"seed": 2, "link.delay": "1ms"}]
     assert list(sweep(tmp_path, {"sweep.cases": cases}).status) == ["finished"] * 3

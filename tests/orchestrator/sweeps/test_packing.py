@@ -4,7 +4,8 @@ import psutil
 import pytest
 
 from gossiplab.configfile import load_experiment
-from gossiplab.sweeps.packing import Machine, Memory, Packing, Queue, Share, measures_time
+from gossiplab.runtimes.runtime import Machine
+from gossiplab.sweeps.packing import Allocation, Memory, Packing, measures_time
 from gossiplab_node.config.experiment import Experiment
 
 GB = 10**9
@@ -17,10 +18,10 @@ def experiment(*overrides):
 def fill(packing, waiting, *overrides):
     """The workers of each run that starts on an idle machine."""
     running = []
-    while waiting and (share := packing.share(experiment(*overrides), False, running, waiting)):
-        running.append(share)
+    while waiting and (allocation := packing.allocate(experiment(*overrides), False, running, waiting)):
+        running.append(allocation)
         waiting -= 1
-    return [share.workers for share in running]
+    return [allocation.workers for allocation in running]
 
 
 @pytest.mark.parametrize(
@@ -47,9 +48,9 @@ def test_runs_fill_the_machine_and_no_more(packing, waiting, overrides, workers)
 
 def test_a_run_that_must_be_alone_waits_for_the_machine_and_keeps_it():
     packing = Packing(Machine(8))
-    assert packing.share(experiment(), True, [Share(1, 1)], 5) is None
-    whole = packing.share(experiment(), True, [], 5)
-    assert packing.share(experiment(), False, [whole], 5) is None
+    assert packing.allocate(experiment(), True, [Allocation(1, 1)], 5) is None
+    whole = packing.allocate(experiment(), True, [], 5)
+    assert packing.allocate(experiment(), False, [whole], 5) is None
 
 
 @pytest.mark.parametrize(
@@ -82,9 +83,9 @@ def test_no_more_runs_start_than_fit_in_memory(monkeypatch, each, most):
 
 
 def test_a_cluster_takes_as_many_runs_as_the_user_says_and_one_that_measures_time_alone():
-    queue, experiment = Queue(workers=None, jobs=2), Experiment()
-    usual, timed = (queue.share(experiment, alone, [], 9) for alone in (False, True))
+    queue, experiment = Packing(None, jobs=2), Experiment()
+    usual, timed = (queue.allocate(experiment, alone, [], 9) for alone in (False, True))
     assert usual.workers is timed.workers is None
-    assert queue.share(experiment, False, [usual], 9) == usual
+    assert queue.allocate(experiment, False, [usual], 9) == usual
     for alone, running in ((False, [usual, usual]), (True, [usual]), (False, [timed])):
-        assert queue.share(experiment, alone, running, 9) is None
+        assert queue.allocate(experiment, alone, running, 9) is None

@@ -3,9 +3,10 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import docker
@@ -16,25 +17,17 @@ from gossiplab.runtimes.docker.compose import (
     PROJECT_LABEL,
     STAGE_LABEL,
     USER_LABEL,
+    give_back_to_user,
     project_name,
 )
 from gossiplab.runtimes.docker.engine import engine, explained
-from gossiplab.runtimes.docker.host import take_back
+from gossiplab.runtimes.runtime import Leftover
 from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.errors import RunError
 
 _STAGE_PREFIX = "gossiplab-stage-"
 _STARTED_IN = "started-in"
 _CONFLICT = 409
-
-
-@dataclass(frozen=True)
-class Project:
-    """The containers and the network of one run."""
-
-    name: str
-    folder: Path
-    started_in: Path
-    """The working folder of the run's command, or the run folder if that is not known, as after a reboot."""
 
 
 def new_stage(folder: RunFolder) -> Path:
@@ -48,34 +41,40 @@ def new_stage(folder: RunFolder) -> Path:
     return stage
 
 
-def find_projects(client: docker.DockerClient) -> set[Project]:
-    """Finds this user's runs that have containers or a network, whether their commands still run or not."""
-    ours = {"label": f"{USER_LABEL}={os.getuid()}"}
-    with explained("list the workers"):
-        found = client.api.containers(all=True, filters=ours) + client.api.networks(filters=ours)
-    projects = set()
-    for labels in (each["Labels"] for each in found):
-        folder = Path(labels[FOLDER_LABEL])
-        try:
-            started_in = Path(os.fsdecode(Path(labels[STAGE_LABEL], _STARTED_IN).read_bytes()))
-        except OSError:
-            started_in = folder
-        projects.add(Project(labels[PROJECT_LABEL], folder, started_in))
-    return projects
+def find_projects() -> Iterator[Leftover]:
+    """Yields this user's runs that have containers or a network, whether their commands still run or not."""
+    try:
+        client = engine()
+    except RunError:
+        return  # no engine, and so no containers
+    with closing(client):
+        ours = {"label": f"{USER_LABEL}={os.getuid()}"}
+        with explained("list the workers"):
+            found = client.api.containers(all=True, filters=ours) + client.api.networks(filters=ours)
+        projects = {each["Labels"][PROJECT_LABEL]: each["Labels"] for each in found}
+        for project, labels in sorted(projects.items()):
+            started_in = folder = Path(labels[FOLDER_LABEL])
+            with suppress(OSError):  # the note is gone after a reboot
+                started_in = Path(os.fsdecode(Path(labels[STAGE_LABEL], _STARTED_IN).read_bytes()))
+            yield Leftover("containers", folder, started_in, partial(remove_project, client, project))
 
 
-def remove_run(folder: RunFolder) -> None:
+def remove_run(folder: RunFolder, client: docker.DockerClient | None = None) -> None:
     """Removes a run's containers, network and keys, and gives its folder back to the user.
 
     If the engine fails, this raises RunError, but the keys and the folder are still seen to.
     """
     try:
-        with closing(engine()) as client:
-            remove_project(client, project_name(folder))
+        with nullcontext(client) if client else closing(engine()) as connection:
+            remove_project(connection, project_name(folder))
+    except RunError as error:
+        raise RunError(
+            f"If containers of {folder.path} are left, `gossiplab down` removes them: {error}"
+        ) from None
     finally:
         for stage in Path(tempfile.gettempdir()).glob(f"{_stage_prefix(folder)}*"):
             shutil.rmtree(stage, ignore_errors=True)
-        take_back(folder.path)
+        give_back_to_user(folder.path)
 
 
 def remove_project(client: docker.DockerClient, project: str) -> None:
@@ -90,7 +89,7 @@ def remove_project(client: docker.DockerClient, project: str) -> None:
     for stage, folder in {(Path(each[STAGE_LABEL]), Path(each[FOLDER_LABEL])) for each in labels}:
         if stage.name.startswith(_STAGE_PREFIX):  # a rendered project stays as it is, to be started again
             shutil.rmtree(stage, ignore_errors=True)
-            take_back(folder)
+            give_back_to_user(folder)
 
 
 def _stage_prefix(folder: RunFolder) -> str:

@@ -1,24 +1,28 @@
 """One attempt at a run, as Kubernetes objects. They share a name that no other attempt has.
 
 Workers are an Indexed Job. A second Job is the store (`gossiplab_node.sync`), the only pod that mounts the claim.
+gossiplab's own code reaches the pods in a ConfigMap, and all else through the store.
 """
 
 import base64
+import io
 import os
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gossiplab.runtimes import containers
 from gossiplab.runtimes.certificates import make_certificates
 from gossiplab.runtimes.containers import GRPC_PORT, METRICS_PORT
-from gossiplab.runtimes.kubernetes.cluster import Cluster
-from gossiplab.runtimes.kubernetes.inputs import Inputs
+from gossiplab.runtimes.kubernetes import PodOptions
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.contract.names import STORE, key_files, worker_name
-from gossiplab_node.contract.plan import Plan, default_patience
+from gossiplab_node.contract.plan import default_patience
 from gossiplab_node.contract.prepared import FORMAT
-from gossiplab_node.contract.store_layout import CHECKPOINTS, DATA, RUN
+from gossiplab_node.contract.store_layout import CHECKPOINTS, DATA, FILES, RUN, is_result
 from gossiplab_node.errors import InputError
+from gossiplab_node.sync.folder import LocalFolder
 
 Object = dict[str, Any]
 
@@ -35,20 +39,25 @@ _USER = 65534
 
 
 class Manifests:
-    def __init__(self, job: Job, cluster: Cluster, shelf: str) -> None:
-        """`shelf` names the folder of the run's checkpoints on a claim."""
+    def __init__(self, job: Job, options: PodOptions, checkpoints_id: str) -> None:
+        """`checkpoints_id` names the folder of the run's checkpoints on a claim."""
         if job.workers > MOST_PODS:
             raise InputError(f"a run has at most {MOST_PODS:,} pods; pack its nodes with --workers")
-        self._job, self._cluster, self._shelf = job, cluster, shelf
-        self.inputs = Inputs(job)
+        self._job, self._options, self._checkpoints_id = job, options, checkpoints_id
+        self.mounts = {f"{FILES}/{n}": path for n, path in enumerate(containers.user_files(job))}
+        """The user's files and folders, by their names in the store. Pods see each at its own path."""
+        self.uploads = dict(_files(DATA, job.data))
+        """Every file that the store must hold before the workers start, by its name there."""
+        for name, path in self.mounts.items():
+            self.uploads.update(_files(name, path))
+        for name in filter(is_result, LocalFolder(job.folder.path).list()):
+            self.uploads[f"{RUN}/{name}"] = job.folder.path / name
         self.name = name = f"gossiplab-{os.urandom(5).hex()}"
-        self.plan = Plan(
-            experiment=job.experiment,
-            name=job.name,
-            runtime="kubernetes",
+        self.plan = job.plan(
+            "kubernetes",
+            (f"{name}-{worker}.{name}:{GRPC_PORT}" for worker in range(job.workers)),
             folder=HOME / RUN,
             data=HOME / DATA,
-            addresses=tuple(f"{name}-{worker}.{name}:{GRPC_PORT}" for worker in range(job.workers)),
             certificates=_KEYS,
             listen=f"[::]:{GRPC_PORT}",
             store=f"{STORE}.{name}:{GRPC_PORT}",
@@ -58,10 +67,12 @@ class Manifests:
         )
 
     def objects(self, unattended: float | None) -> list[Object]:
-        """The store is first, and the workers last. With `unattended`, the store ends and is deleted once no
-        orchestrator has been connected for so many seconds."""
+        """Returns the objects, with the store first and the workers last.
+
+        With `unattended`, the store is deleted once no orchestrator has been connected for so many seconds.
+        """
         keys = make_certificates([STORE, *map(worker_name, range(self._job.workers))])
-        code = {"code.zip": self.inputs.archive()}
+        code = {"code.zip": _code_archive()}
         pods = {"matchLabels": {LABEL: self.name}}
         dns = [{"port": 53, "protocol": protocol} for protocol in ("UDP", "TCP")]
         policy = {
@@ -88,20 +99,22 @@ class Manifests:
             "labels": {LABEL: self.name, "app.kubernetes.io/managed-by": "gossiplab"},
             "annotations": {"gossiplab/run": self._job.name},
         }
-        if self._cluster.namespace:
-            metadata["namespace"] = self._cluster.namespace
+        if self._options.namespace:
+            metadata["namespace"] = self._options.namespace
         return {"apiVersion": version, "kind": kind, "metadata": metadata, **content}
 
     def _store(self, unattended: float | None) -> Object:
         command = [*STORE_PROGRAM, str(_SECRET), str(GRPC_PORT), str(unattended or "inf")]
         volumes, mounts = [self._secret(key_files(STORE))], [_mount("secret", _SECRET)]
-        if claim := self._cluster.claim:
-            volumes.append({"name": "claim", "persistentVolumeClaim": {"claimName": claim}})
+        if self._options.claim:
+            volumes.append({"name": "claim", "persistentVolumeClaim": {"claimName": self._options.claim}})
             mounts += [
                 _mount("claim", HOME / DATA, subPath=f"gossiplab/data-{FORMAT}/{self._job.data.name}"),
-                _mount("claim", HOME / RUN / CHECKPOINTS, subPath=f"gossiplab/checkpoints/{self._shelf}"),
+                _mount(
+                    "claim", HOME / RUN / CHECKPOINTS, subPath=f"gossiplab/checkpoints/{self._checkpoints_id}"
+                ),
             ]
-        # Or the container runtime would make this folder, as root, for the mount inside it.
+        # Without this mount, the container runtime would make the folder as root, to mount the claim inside it.
         mounts.insert(0, _mount("home", HOME / RUN, subPath=RUN))
         resources = {
             "requests": {"cpu": "100m", "memory": "128Mi"},
@@ -109,9 +122,9 @@ class Manifests:
         }
         container = self._container(STORE, command, mounts, resources)
         template = self._pod(volumes, containers=[container], hostname=STORE)
-        spec = {"backoffLimit": 0, "template": template} | (
-            {"ttlSecondsAfterFinished": 30} if unattended else {}
-        )
+        spec = {"backoffLimit": 0, "template": template}
+        if unattended:
+            spec["ttlSecondsAfterFinished"] = 30
         return self._object("batch/v1", "Job", f"-{STORE}", spec=spec)
 
     def _workers(self, store_seconds: float) -> Object:
@@ -122,7 +135,7 @@ class Manifests:
         resources, keys = self._resources(), _mount("keys", _KEYS)
         secret = _mount("secret", _SECRET)
         fetch = self._container("fetch", command("fetch", _SECRET, store_seconds), [keys, secret], resources)
-        own = [_mount("home", path, subPath=name, readOnly=True) for name, path in self.inputs.mounts.items()]
+        own = [_mount("home", path, subPath=name, readOnly=True) for name, path in self.mounts.items()]
         worker: Object = self._container("worker", command("run"), [keys, *own], resources) | {
             "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],
             "readinessProbe": {
@@ -158,7 +171,7 @@ class Manifests:
                 "the topology's `resources` differ between nodes, but a run's pods are all alike"
             )
         cpus, memory = max(containers.worker_limits(nodes, self._job.workers))
-        asked = self._cluster.requests()
+        asked = self._options.requests()
         limits = {name: amount for name, amount in asked.items() if name != "cpu"}
         if train.device == "cuda" and not any("/" in name for name in asked):
             limits["nvidia.com/gpu"] = "1"
@@ -172,7 +185,7 @@ class Manifests:
     def _container(self, name: str, command: list[str], mounts: list[Object], resources: Object) -> Object:
         return {
             "name": name,
-            "image": self._cluster.require_image(),
+            "image": self._options.require_image(),
             "command": command,
             "env": [{"name": "PYTHONPATH", "value": f"{_CONFIG / 'code.zip'}:/opt/libraries"}],
             "resources": resources,
@@ -215,3 +228,18 @@ def _mount(volume: str, path: Path, **options: Any) -> Object:
 
 def _encoded(files: dict[str, bytes]) -> dict[str, str]:
     return {name: base64.b64encode(content).decode() for name, content in files.items()}
+
+
+def _code_archive() -> bytes:
+    """Zips gossiplab's own code, so that pods run this very version whatever the image's age."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, code in containers.node_package():
+            archive.writestr(name, code)
+    return content.getvalue()
+
+
+def _files(name: str, path: Path) -> Iterator[tuple[str, Path]]:
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file() and "__pycache__" not in file.relative_to(path).parts:
+            yield (name / file.relative_to(path)).as_posix(), file

@@ -18,7 +18,7 @@ def _states(pod: Object, state: str) -> Iterator[Object]:
 
 
 def has_started(pod: Object) -> bool:
-    """Whether it has a machine, its volumes and its image."""
+    """Says whether the pod has a machine, its volumes and its image."""
     return (
         any(_states(pod, "running")) or any(_states(pod, "terminated")) or pod["status"]["phase"] == "Failed"
     )
@@ -43,7 +43,7 @@ def obstacle(pod: Object) -> str | None:
 
 
 def obstacle_in(events: list[Object]) -> str | None:
-    """What only a Job's or a pod's events tell of, such as a quota. An obstacle is gone once anything follows it."""
+    """Returns an obstacle that only events tell of, such as a quota. It is gone once any event follows it."""
     if events:
         last = max(reversed(events), key=lambda event: event.get("lastTimestamp") or "")
         if last.get("reason") in _STUCK:
@@ -53,7 +53,7 @@ def obstacle_in(events: list[Object]) -> str | None:
 
 
 def ending(pod: Object | None) -> tuple[Exit, str] | None:
-    """With what Kubernetes knows of the cause. None while it runs."""
+    """Returns the pod's exit and what Kubernetes knows of its cause, or None while it runs."""
     if pod is None or "deletionTimestamp" in pod["metadata"]:
         return Exit(KILLED), "Its pod was deleted."
     if pod["status"]["phase"] not in ("Succeeded", "Failed"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from gossiplab.runtimes.containers import PlainDumper
-from gossiplab.runtimes.kubernetes.cluster import Cluster
+from gossiplab.runtimes.kubernetes import RenderOptions
 from gossiplab.runtimes.kubernetes.manifests import HOME, Manifests
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.contract.names import STORE
@@ -41,18 +41,20 @@ rm -rf run/{checkpoints}
 """
 
 
-def render_manifests(job: Job, out: Path, cluster: Cluster) -> str:
+def render_manifests(job: Job, out: Path, options: RenderOptions) -> str:
     """Returns the command that starts them. They hold the run's keys, so only their owner may read them."""
-    manifests = Manifests(job, cluster, shelf=os.urandom(8).hex())
+    manifests = Manifests(job, options, checkpoints_id=os.urandom(8).hex())
     text = yaml.dump_all(manifests.objects(None), Dumper=PlainDumper, sort_keys=False)
-    (file := out / "manifests.yaml").touch(mode=0o600)
+    file = out / "manifests.yaml"
+    file.touch(mode=0o600)
     file.write_text(text, encoding="utf-8")
     (out / "inputs").mkdir(mode=0o700)
-    for name, path in manifests.inputs.uploads.items():
-        (link := out / "inputs" / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, path in manifests.uploads.items():
+        link = out / "inputs" / name
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(path.resolve())
     script = _SCRIPT.format(
-        namespace=f"--namespace {shlex.quote(cluster.namespace)} " if cluster.namespace else "",
+        namespace=f"--namespace {shlex.quote(options.namespace)} " if options.namespace else "",
         name=manifests.name,
         store=f"{manifests.name}-{STORE}",
         home=HOME,

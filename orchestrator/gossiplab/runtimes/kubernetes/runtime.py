@@ -10,88 +10,65 @@ from dataclasses import replace
 from rich.filesize import decimal
 
 from gossiplab.runtimes.containers import add_to_log
-from gossiplab.runtimes.kubernetes.api import Api
-from gossiplab.runtimes.kubernetes.cluster import DEFAULT_WAIT, Cluster
+from gossiplab.runtimes.kubernetes import Options
 from gossiplab.runtimes.kubernetes.manifests import INDEX, STORE_PROGRAM, Manifests, Object
 from gossiplab.runtimes.kubernetes.pods import ending, has_started, obstacle, obstacle_in
-from gossiplab.runtimes.kubernetes.removal import note_attempt, remove_attempt, remove_noted
-from gossiplab.runtimes.runtime import Exit, Job
-from gossiplab_node.config.experiment import Experiment
+from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts, remove_attempt
+from gossiplab.runtimes.kubernetes.render import render_manifests
+from gossiplab.runtimes.runtime import Exit, Job, Runtime, Workers
 from gossiplab_node.contract.names import STORE
+from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.contract.store_layout import CHECKPOINTS, LEASE, LIVE, READY, RUN, is_manifest, is_result
-from gossiplab_node.errors import RunError, WorkerLostError
+from gossiplab_node.errors import InputError, RunError, WorkerLostError
 from gossiplab_node.files import write_atomically
 from gossiplab_node.sync.folder import File, LocalFolder, Stamp, read_file
 from gossiplab_node.sync.mirror import Mirror
 from gossiplab_node.sync.wire import RemoteFolder, UnreachableError, persist
 
+OPTIONS_KEY = "cluster"
+CHECKPOINTS_KEY = "shelf"
+"""Beside the options, a run's summary keeps under this key the name of its checkpoints' folder on a claim."""
+DEFAULT_WAIT = 20
 POLL_SECONDS = 1
 SETTLING_SECONDS = 4
 """A pod may come a moment before its volumes."""
 PARTING_SECONDS = 30
-"""How long the newest checkpoint may take to come home after Ctrl-C."""
+"""How long the newest checkpoint may take to download after Ctrl-C."""
 UNATTENDED_SECONDS = 600
 NOTABLE_BYTES = 20_000_000
 
 
-class KubernetesRuntime:
-    name = "kubernetes"
+class Pods(Workers):
+    """The pods of one attempt. Heartbeats have a connection of their own, so that no download delays them."""
 
-    def __init__(self, cluster: Cluster, notify: Callable[[str], object]) -> None:
-        cluster.require_image()
-        self._api, self._notify = Api(cluster.namespace), notify
-        self._api.require_rights()
-        self._cluster = replace(cluster, namespace=self._api.namespace)
-
-    def default_workers(self, experiment: Experiment) -> int:
-        return experiment.nodes
-
-    def start(self, job: Job) -> "Pods":
-        for trouble in remove_noted(job.folder.path):
-            self._notify(trouble)
-        pods = Pods(self._api, self._cluster, job, self._notify)
-        try:
-            pods.start()
-        except BaseException:
-            pods.stop()
-            raise
-        return pods
-
-    def close(self) -> None:
-        self._api.close()
-
-
-class Pods:
-    """The workers of one attempt. Signs of life have a connection of their own, so no download delays them."""
-
-    network: str | None = None
-
-    def __init__(self, api: Api, cluster: Cluster, job: Job, notify: Callable[[str], object]) -> None:
-        self._api, self._cluster, self._job, self._notify = api, cluster, job, notify
-        shelf = job.folder.read_summary().get("cluster", {}).get("shelf") or os.urandom(8).hex()
-        job.folder.update_summary(cluster=cluster.given() | {"shelf": shelf})
-        self._manifests = Manifests(job, cluster, shelf)
+    def __init__(self, runtime: "KubernetesRuntime", job: Job) -> None:
+        super().__init__(runtime, job)
+        self._api, self._options = runtime.api, runtime.options
+        recorded = {CHECKPOINTS_KEY: os.urandom(8).hex()} | job.folder.read_summary().get(OPTIONS_KEY, {})
+        job.folder.update_summary(**{OPTIONS_KEY: recorded})
+        self._manifests = Manifests(job, self._options, recorded[CHECKPOINTS_KEY])
         self._name, self._plan, self._store_pod = self._manifests.name, self._manifests.plan, ""
         self._own, self._live, self._bulk = LocalFolder(job.folder.path), self._store(RUN), self._store(RUN)
-        self._signs = Mirror(self._live, self._own, lambda name: name != LEASE, LIVE)
-        self._results = Mirror(self._bulk, LocalFolder(job.folder.path, durable=True), self._comes_home)
+        self._heartbeats = Mirror(self._live, self._own, lambda name: name != LEASE, LIVE)
+        self._results = Mirror(self._bulk, LocalFolder(job.folder.path, durable=True), self._is_downloaded)
         self._downloads = threading.Thread(target=self._download, daemon=True)
-        self._quiet, self._failure = threading.Event(), list[Exception]()
+        self._stop_downloads = threading.Event()
+        self._failure: Exception | None = None
         self._exits: dict[int, Exit] = {}
         self._next_poll = 0.0
 
     def _store(self, root: str) -> RemoteFolder:
         return RemoteFolder(lambda: self._api.execute(self._store_pod, STORE_PROGRAM), root)
 
-    def _comes_home(self, name: str) -> bool:
-        """Of the checkpoints on a claim only the manifests do, which show the run's progress."""
-        stays = self._cluster.claim and name.startswith(CHECKPOINTS) and not is_manifest(name)
+    def _is_downloaded(self, name: str) -> bool:
+        """Checkpoints on a claim stay there. Only their manifests are downloaded, to show the run's progress."""
+        stays = self._options.claim and name.startswith(CHECKPOINTS) and not is_manifest(name)
         return is_result(name) and not stays
 
     def start(self) -> None:
-        write_atomically(self._job.folder.plan, self._plan.model_dump_json())
+        write_atomically(self.job.folder.plan, self._plan.model_dump_json())
         store, *others = self._manifests.objects(UNATTENDED_SECONDS + self._plan.abandonment)
-        note_attempt(self._api, self._name, self._job.folder.path)
+        note_attempt(self._api, self._name, self.job.folder.path)
         made = self._api.create(store)["metadata"]
         owner = {"apiVersion": "batch/v1", "kind": "Job", "name": made["name"], "uid": made["uid"]}
         for body in others:
@@ -104,41 +81,47 @@ class Pods:
             self._at_store(lambda: self._upload(home))
             self._api.create(others[-1])
             # No worker begins to count another's silence before all have their image.
-            self._await_pods(self._name, self._job.workers, has_started)
+            self._await_pods(self._name, self.job.workers, has_started)
             self._at_store(lambda: home.write([File(READY, Stamp(0, 0), iter(()))]))
         self._downloads.start()
-        self._await_pods(self._name, self._job.workers, lambda pod: pod["status"]["phase"] != "Pending")
+        self._await_pods(self._name, self.job.workers, lambda pod: pod["status"]["phase"] != "Pending")
 
     def _at_store(self, work: Callable[[], None]) -> None:
-        """Outlasts a broken connection, but not the store."""
+        """Does the work, and tries again after a broken connection for as long as the store's pod runs."""
 
         def attempt() -> None:
             try:
                 work()
             except UnreachableError:
-                if not (ended := ending(next(iter(self._api.pods(f"job-name={self._name}-{STORE}")), None))):
+                pods = self._api.pods(f"job-name={self._name}-{STORE}")
+                ended = ending(pods[0] if pods else None)
+                if not ended:
                     raise
                 if 0 < ended[0].status <= 128:
                     raise RunError(
-                        f"the image {self._cluster.image} cannot run gossiplab: {ended[1]}"
+                        f"the image {self._options.image} cannot run gossiplab: {ended[1]}"
                     ) from None
                 raise WorkerLostError(0, "has lost the run's store, whose pod has ended") from None
 
         persist(attempt, self._plan.abandonment)
 
     def _upload(self, store: RemoteFolder) -> None:
-        """What a claim holds already is not sent again."""
-        uploads = self._manifests.inputs.uploads
+        """Sends the run's inputs, except those that a claim holds already."""
+        uploads = self._manifests.uploads
         held = {name: stamp.size for name, stamp in store.list().items()}
-        due = {name: size for name in uploads if (size := uploads[name].stat().st_size) != held.get(name)}
+        sizes = {name: path.stat().st_size for name, path in uploads.items()}
+        due = {name: size for name, size in sizes.items() if size != held.get(name)}
         if sum(due.values()) > NOTABLE_BYTES:
-            self._notify(f"Sending {decimal(sum(due.values()))} to the cluster.")
+            self.runtime.notify(f"Sending {decimal(sum(due.values()))} to the cluster.")
         store.write(file for name in due for file in read_file(name, uploads[name]))
         self._results.assume_equal()
 
     def _await_pods(self, job: str, count: int, ready: Callable[[Object], bool]) -> list[Object]:
-        """Returns early if a pod has ended. An obstacle is told, and is an error if it lasts."""
-        wait = DEFAULT_WAIT if self._cluster.wait is None else self._cluster.wait
+        """Waits until the Job has so many pods that are ready, or one has ended.
+
+        The user is told of an obstacle, and it is an error if it lasts longer than `--wait`.
+        """
+        wait = DEFAULT_WAIT if self._options.wait is None else self._options.wait
         clear, told = time.monotonic(), False
 
         def look() -> tuple[list[Object], bool, str | None]:
@@ -150,48 +133,49 @@ class Pods:
             cause = next(filter(None, map(obstacle, late)), None) or obstacle_in(self._api.events(about))
             return pods, False, cause
 
-        while not self._job.cancel.wait(POLL_SECONDS / 2):
+        while not self.job.cancel.wait(POLL_SECONDS / 2):
             pods, done, cause = persist(look, self._plan.abandonment)
             if done:
                 return pods
+            stuck = time.monotonic() - clear
             if not cause:
                 clear = time.monotonic()
-            elif (stuck := time.monotonic() - clear) >= max(wait, SETTLING_SECONDS):
+            elif stuck >= max(wait, SETTLING_SECONDS):
                 raise RunError(cause)
             elif stuck >= SETTLING_SECONDS and not told:
-                self._notify(f"Waiting up to {wait:g} s: {cause.splitlines()[0]}")
+                self.runtime.notify(f"Waiting up to {wait:g} s: {cause.splitlines()[0]}")
                 told = True
         raise KeyboardInterrupt
 
     def _has_changed(self, job: str) -> bool:
-        """Whether any of its pods has ended or is being deleted."""
+        """Says whether any of the Job's pods has ended or is being deleted."""
         found = self._api.job(job)
         return not found or any(found["status"].get(key) for key in ("succeeded", "failed", "terminating"))
 
     def _download(self) -> None:
         rest = 0.0
-        while not self._quiet.wait(POLL_SECONDS + min(rest, 30)):
+        while not self._stop_downloads.wait(POLL_SECONDS + min(rest, 30)):
             start = time.monotonic()
             try:
-                with suppress(UnreachableError):  # `exits` judges that
+                with suppress(UnreachableError):  # `exits` decides whether the store is lost
                     self._results.update()
             except Exception as error:  # such as a full disk
-                self._failure.append(error)
+                self._failure = error
                 return
             rest = time.monotonic() - start
 
     def exits(self) -> dict[int, Exit]:
         """Blocks while the cluster is out of reach, so that the supervisor blames no worker."""
         if self._failure:
-            raise self._failure[0]
+            raise self._failure
         if not self._exits and time.monotonic() >= self._next_poll:
             self._at_store(self._poll)
             self._next_poll = time.monotonic() + POLL_SECONDS
         return self._exits
 
     def _poll(self) -> None:
-        """An exit is told only when all that the worker left has arrived."""
-        if self._job.cancel.is_set():
+        """Exchanges the lease for the heartbeats. An exit is noted only when the worker's files have arrived."""
+        if self.job.cancel.is_set():
             raise KeyboardInterrupt
         endings = {}
         if self._has_changed(self._name):
@@ -199,22 +183,23 @@ class Pods:
                 int(pod["metadata"]["annotations"][INDEX]): pod
                 for pod in self._api.pods(f"job-name={self._name}")
             }
-            endings = {index: end for index in range(self._job.workers) if (end := ending(pods.get(index)))}
+            found = {index: ending(pods.get(index)) for index in range(self.job.workers)}
+            endings = {index: end for index, end in found.items() if end}
         self._live.write(self._own.read([LEASE]))
-        self._signs.update()
+        self._heartbeats.update()
         if endings:
             self._drain()
-        for worker, (exit, words) in endings.items():
-            add_to_log(self._job, worker, words)
+        for worker, (exit, cause) in endings.items():
+            add_to_log(self.job, worker, cause)
             self._exits[worker] = exit
 
     def _drain(self) -> None:
-        self._quiet.set()
+        self._stop_downloads.set()
         self._downloads.join()
         self._results.update()
 
     def stop(self) -> None:
-        self._quiet.set()
+        self._stop_downloads.set()
         self._results.deadline = time.monotonic() + PARTING_SECONDS
         try:
             self._api.delete_job(self._name)
@@ -222,9 +207,48 @@ class Pods:
                 with suppress(UnreachableError):  # what has arrived is enough to go on from
                     if not self._exits:
                         self._drain()
-                    if self._job.folder.read_summary()["status"] == "finished":
+                    if self.job.folder.read_summary()["status"] == "finished":
                         self._bulk.remove([CHECKPOINTS])
         finally:
             self._live.close()
             self._bulk.close()
             remove_attempt(self._api, self._name)
+
+
+class KubernetesRuntime(Runtime):
+    name, workers = "kubernetes", Pods
+    dashboard = None
+    why_no_dashboard = "the pods are annotated for the cluster's own Prometheus"
+    options_key = OPTIONS_KEY
+    render = staticmethod(render_manifests)
+    find_leftovers = staticmethod(noted_attempts)
+
+    def __init__(self, options: Options, notify: Callable[[str], object]) -> None:
+        options.require_image()
+        from gossiplab.runtimes.kubernetes.api import Api  # `render` and `down` work without the client
+
+        self.api = Api(options.namespace)
+        self.api.require_rights()
+        super().__init__(replace(options, namespace=self.api.namespace), notify)
+
+    def capacity(self) -> None:
+        return None
+
+    def close(self) -> None:
+        self.api.close()
+
+    @staticmethod
+    def hand_over(folder: RunFolder, successor: Runtime) -> None:
+        """A run that left its checkpoints on a claim would start from step 0 anywhere else."""
+        claim = folder.read_summary().get(OPTIONS_KEY, {}).get("claim")
+        keeps_claim = isinstance(successor.options, Options) and successor.options.claim == claim
+        saved = [path.parent for path in folder.checkpoints.glob("*/manifest.json")]
+        only_manifests = saved and not any(any(checkpoint.glob("*.safetensors")) for checkpoint in saved)
+        if claim and not keeps_claim and only_manifests and not folder.is_trained():
+            raise InputError(
+                f"the run's checkpoints are on the volume claim `{claim}`. Go on with --runtime kubernetes "
+                f"--claim {claim}, or delete {folder.checkpoints} to start from step 0"
+            )
+        for attempt in noted_attempts():
+            if attempt.folder == folder.path:
+                attempt.remove()

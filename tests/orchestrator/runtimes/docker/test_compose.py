@@ -3,8 +3,7 @@ import stat
 import pytest
 import yaml
 
-from gossiplab.runtimes.docker.compose import project_name, write_project
-from gossiplab.runtimes.docker.host import Host
+from gossiplab.runtimes.docker.compose import ContainerSetup, project_name, write_project
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.plan import Plan
@@ -18,7 +17,7 @@ def render(tmp_path):
         for name in ("run", "data", "stage"):
             (tmp_path / name).mkdir()
         job = Job(experiment, "name", RunFolder(tmp_path / "run"), tmp_path / "data", workers)
-        file = write_project(job, Host("image", (1000, 1000), cpus=2, gpu=gpu), tmp_path / "stage")
+        file = write_project(job, ContainerSetup("image", (1000, 1000), cpus=2, gpu=gpu), tmp_path / "stage")
         return yaml.safe_load(file.read_bytes())
 
     return render

@@ -27,13 +27,15 @@ def test_the_context_keeps_content_and_times_and_is_readable_by_all(tmp_path):
 def test_an_edit_adds_one_layer_and_no_edit_builds_nothing(runtime, client, monkeypatch, capsys):
     code = [*image.node_package(), ("gossiplab_node/edit.py", b"")]
     monkeypatch.setattr(image, "node_package", lambda: code)
-    edited = image.ensure_image(client, gpu=runtime.host.gpu)
+    edited = image.ensure_image(client, gpu=runtime.setup.gpu)
     try:
-        before, after = (client.images.get(n).attrs["RootFS"]["Layers"] for n in (runtime.host.image, edited))
+        before, after = (
+            client.images.get(n).attrs["RootFS"]["Layers"] for n in (runtime.setup.image, edited)
+        )
         assert before[:-1] == after[:-1]
         assert before[-1] != after[-1]
         capsys.readouterr()
-        assert image.ensure_image(client, gpu=runtime.host.gpu) == edited
+        assert image.ensure_image(client, gpu=runtime.setup.gpu) == edited
         assert capsys.readouterr().err == ""
     finally:
         client.images.remove(edited)

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from gossiplab.cli.down import down
+from gossiplab.cli.status import down
 from gossiplab.runs.folder import locked
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, STAGE_LABEL, project_name
 from gossiplab.runtimes.docker.engine import compose_command
 from gossiplab.runtimes.docker.removal import remove_project
+from gossiplab.runtimes.docker.runtime import Containers
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
@@ -200,11 +201,13 @@ def test_what_an_earlier_start_left_is_removed_even_with_a_guest_on_its_network(
     (home / "run").mkdir()
     (home / "data").mkdir()
     job = Job(Experiment(nodes=2).resolved(), "name", RunFolder(home / "run"), home / "data", workers=1)
-    network = runtime.start(job).network
+    containers = Containers(runtime, job)
+    containers.start()
+    network = containers.network
     first = leftovers(client, home / "run")
-    guest = client.containers.run(runtime.host.image, ["sleep", "600"], network=network, detach=True)
+    guest = client.containers.run(runtime.setup.image, ["sleep", "600"], network=network, detach=True)
     try:
-        runtime.start(job)
+        Containers(runtime, job).start()
         second = leftovers(client, home / "run")
         assert len(first) == len(second) == 2
         assert {each["Id"] for each in first}.isdisjoint(each["Id"] for each in second)
@@ -228,7 +231,8 @@ def test_down_removes_the_containers_of_killed_commands_from_its_folder_alone(
     try:
         for folder, place in started_in.items():
             monkeypatch.chdir(place)
-            runtime.start(Job(Experiment(nodes=2).resolved(), "name", RunFolder(folder), home / "data", 1))
+            job = Job(Experiment(nodes=2).resolved(), "name", RunFolder(folder), home / "data", 1)
+            Containers(runtime, job).start()
         monkeypatch.chdir(mine)
         with locked(mine / "in use"):
             down()

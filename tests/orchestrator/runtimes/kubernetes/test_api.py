@@ -8,12 +8,17 @@ import pytest
 import yaml
 
 import gossiplab
-from gossiplab.cli.down import down
-from gossiplab.runs.folder import locked
-from gossiplab.runtimes import remove_leftovers
+from gossiplab.cli.status import down
+from gossiplab.configfile import load_experiment
+from gossiplab.runs.display import Display
+from gossiplab.runs.folder import create_run, locked, prepare
+from gossiplab.runtimes.kubernetes import Options
 from gossiplab.runtimes.kubernetes.api import Api
-from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts, remove_noted
+from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts
+from gossiplab.runtimes.kubernetes.runtime import KubernetesRuntime
+from gossiplab.runtimes.runtime import Runtime
 from gossiplab_node.contract.runfolder import RunFolder
+from gossiplab_node.files import write_atomically
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +57,7 @@ def test_the_namespace_is_the_contexts_unless_one_is_given():
         ({"image": None}, "Kubernetes needs --image"),
         ({"runtime": "local"}, "--image is for --runtime kubernetes"),
         ({"resources": "cpu:2"}, "--resources must be like"),
+        ({"imgae": "i"}, "`imgae` is neither an argument nor an option"),
     ],
 )
 def test_bad_options_are_named(tmp_path, options, message):
@@ -83,13 +89,15 @@ def test_without_the_client_the_extra_is_named():
 
 def test_what_cannot_be_removed_is_told_once_with_the_command_for_it(tmp_path):
     note_attempt(Api(None), "gossiplab-1", tmp_path)
-    assert list(remove_noted(tmp_path / "another run")) == []
-    [trouble] = remove_noted()
-    assert trouble.endswith("kubectl --context mine --namespace session delete job gossiplab-1-store")
+    KubernetesRuntime.hand_over(run_folder(tmp_path / "another run"), Runtime())
+    with pytest.raises(
+        gossiplab.RunError, match=r"--context mine --namespace session delete job gossiplab-1-store$"
+    ):
+        KubernetesRuntime.hand_over(run_folder(tmp_path), Runtime())
     assert list(noted_attempts()) == []
 
 
-def test_the_pods_of_a_run_are_removed_only_once_its_command_has_gone(tmp_path, monkeypatch, capsys, caplog):
+def test_the_pods_of_a_run_are_removed_only_once_its_command_has_gone(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
     note_attempt(Api(None), "gossiplab-1", tmp_path)
     with locked(tmp_path):
@@ -98,6 +106,32 @@ def test_the_pods_of_a_run_are_removed_only_once_its_command_has_gone(tmp_path, 
     with pytest.raises(gossiplab.RunError, match="delete job gossiplab-1-store"):
         down()
 
-    note_attempt(Api(None), "gossiplab-2", tmp_path)
-    remove_leftovers(RunFolder(tmp_path), "kubernetes")
+
+def test_a_run_goes_on_elsewhere_though_its_cluster_is_gone(tmp_path, session, caplog):
+    experiment = load_experiment("quickstart", ["nodes=2", "train.steps=2"]).experiment
+    folder = create_run(experiment, tmp_path / "run")
+    folder.update_summary(runtime="kubernetes")
+    note_attempt(Api(None), "gossiplab-2", folder.path)
+
+    session.run(experiment, prepare(experiment), folder, 1, Display(quiet=True))
+
     assert "delete job gossiplab-2-store" in caplog.text
+    assert folder.read_summary()["status"] == "finished"
+
+
+def test_checkpoints_on_a_claim_are_not_given_up_in_silence(tmp_path):
+    folder = run_folder(tmp_path, cluster={"image": "old", "claim": "mine", "shelf": "1"})
+    KubernetesRuntime.hand_over(folder, Runtime())
+    write_atomically(folder.checkpoint(5) / "manifest.json", "")
+    KubernetesRuntime.hand_over(folder, Runtime(Options(claim="mine")))
+    for elsewhere in (Runtime(), Runtime(Options(claim="other"))):
+        with pytest.raises(gossiplab.InputError, match="on the volume claim `mine`"):
+            KubernetesRuntime.hand_over(folder, elsewhere)
+    folder.checkpoint_file(5, 0).touch()  # the run has since gone on without the claim
+    KubernetesRuntime.hand_over(folder, Runtime())
+
+
+def run_folder(path, **summary):
+    folder = RunFolder(path)
+    folder.update_summary(runtime="kubernetes", **summary)
+    return folder

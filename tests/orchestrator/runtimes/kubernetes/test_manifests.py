@@ -7,7 +7,7 @@ import pytest
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runtimes.kubernetes.cluster import Cluster
+from gossiplab.runtimes.kubernetes import Options
 from gossiplab.runtimes.kubernetes.manifests import MOST_PODS, Manifests
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.errors import InputError
@@ -19,7 +19,7 @@ def make(tmp_path_factory):
         experiment = load_experiment({"nodes": 4} | (config or {})).experiment
         folder = create_run(experiment, tmp_path_factory.mktemp("run"))
         job = Job(experiment, "name", folder, prepare(experiment), workers)
-        return Manifests(job, Cluster("image", **options), "shelf")
+        return Manifests(job, Options("image", **options), "checkpoints")
 
     return make
 
@@ -74,9 +74,9 @@ def test_the_copy_of_the_code_and_the_users_files_go_through_the_store(make, tmp
     [config] = [body for body in manifests.objects(None) if body["kind"] == "ConfigMap"]
     archived = zipfile.ZipFile(io.BytesIO(base64.b64decode(config["binaryData"]["code.zip"]))).namelist()
 
-    assert manifests.inputs.mounts == {"files/0": tmp_path / "my.py", "files/1": tmp_path / "weights"}
-    assert {"run/code/index.json", "run/code/0/my.py"} <= manifests.inputs.uploads.keys()
-    assert {"files/1", "data/x_train.npy", "run/summary.json"} <= manifests.inputs.uploads.keys()
+    assert manifests.mounts == {"files/0": tmp_path / "my.py", "files/1": tmp_path / "weights"}
+    assert {"run/code/index.json", "run/code/0/my.py"} <= manifests.uploads.keys()
+    assert {"files/1", "data/x_train.npy", "run/summary.json"} <= manifests.uploads.keys()
     assert "gossiplab_node/algorithms/sparq.py" in archived
 
 

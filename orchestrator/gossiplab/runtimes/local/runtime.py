@@ -1,4 +1,4 @@
-"""Workers as processes of this machine, forked from one server. They talk over Unix sockets in a private folder."""
+"""Forks the workers from one server, which has imported torch. They talk over Unix sockets in a private folder."""
 
 import itertools
 import json
@@ -12,27 +12,26 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from gossiplab.runtimes.runtime import KILLED, Exit, Job
+from gossiplab.runtimes.runtime import KILLED, Exit, Job, Runtime, Workers, usable_cores
 from gossiplab_node.config.experiment import Experiment
-from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import RunError
 from gossiplab_node.files import write_atomically
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _memory_kills() -> int:
-    """How many processes Linux has killed for want of memory since it started."""
+    """Returns how many processes Linux has killed for want of memory since it started."""
     with suppress(OSError):
         return int(dict(map(str.split, Path("/proc/vmstat").read_text().splitlines())).get("oom_kill", 0))
     return 0
 
 
 class MemoryWatch:
-    """The count is the whole machine's, so only a kill of the last few seconds can explain a worker's end."""
+    """Tells whether Linux has lately killed a process for want of memory.
+
+    The count is the whole machine's, so only a kill of the last few seconds can explain a worker's end.
+    """
 
     SECONDS = 10
 
@@ -50,7 +49,7 @@ class MemoryWatch:
 
 
 class ForkServer:
-    """The near end of `gossiplab_node.worker.forkserver`."""
+    """Starts `gossiplab_node.worker.forkserver`, sends it requests, and collects its workers' exit statuses."""
 
     def __init__(self) -> None:
         # In a session of its own, Ctrl-C reaches only us. With -P, a user's file cannot shadow a library.
@@ -86,7 +85,8 @@ class ForkServer:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
 
     def fork(self, plan: Path, index: int, sockets: str) -> int:
-        self._request(id=(id := next(self._ids)), plan=str(plan), index=index, sockets=sockets)
+        id = next(self._ids)
+        self._request(id=id, plan=str(plan), index=index, sockets=sockets)
         return id
 
     def kill(self, ids: Sequence[int]) -> None:
@@ -104,29 +104,20 @@ class ForkServer:
             self._changed.wait_for(lambda: not self.alive)
 
 
-class LocalWorkers:
-    network: str | None = None
-
-    def __init__(self, job: Job, server: ForkServer) -> None:
-        self._server, self._memory = server, MemoryWatch()
+class LocalWorkers(Workers):
+    def __init__(self, runtime: "LocalRuntime", job: Job) -> None:
+        super().__init__(runtime, job)
+        self._server, self._memory = runtime.live_server(), MemoryWatch()
         self._ids: list[int] = []
         # Not under TMPDIR, which may be too long for a socket's address.
         self._sockets = tempfile.TemporaryDirectory(prefix="gossiplab-", dir="/tmp")
-        try:
-            plan = Plan(
-                experiment=job.experiment,
-                name=job.name,
-                runtime="local",
-                folder=job.folder.path,
-                data=job.data,
-                addresses=tuple(f"unix:{self._sockets.name}/{index}" for index in range(job.workers)),
-            )
-            write_atomically(job.folder.plan, plan.model_dump_json())
-            for index in range(job.workers):
-                self._ids.append(server.fork(job.folder.plan, index, self._sockets.name))
-        except BaseException:
-            self.stop()
-            raise
+
+    def start(self) -> None:
+        job, sockets = self.job, self._sockets.name
+        plan = job.plan(self.runtime.name, (f"unix:{sockets}/{index}" for index in range(job.workers)))
+        write_atomically(job.folder.plan, plan.model_dump_json())
+        for index in range(job.workers):
+            self._ids.append(self._server.fork(job.folder.plan, index, sockets))
 
     def exits(self) -> dict[int, Exit]:
         server = self._server
@@ -143,10 +134,12 @@ class LocalWorkers:
         self._sockets.cleanup()
 
 
-class LocalRuntime:
-    name = "local"
+class LocalRuntime(Runtime):
+    name, workers = "local", LocalWorkers
+    reusable = True
 
-    def __init__(self) -> None:
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         if not hasattr(os, "fork"):
             raise RunError("the local runtime needs Linux or macOS; on Windows, use WSL")
         self._server = ForkServer()  # it imports torch while the caller prepares the data
@@ -155,12 +148,13 @@ class LocalRuntime:
     def default_workers(self, experiment: Experiment) -> int:
         return max(1, min(experiment.nodes, usable_cores() // experiment.train.threads))
 
-    def start(self, job: Job) -> LocalWorkers:
+    def live_server(self) -> ForkServer:
+        """Returns the fork server, which is started again if it was killed."""
         with self._lock:
             if not self._server.alive:
                 self._server.close()
                 self._server = ForkServer()
-            return LocalWorkers(job, self._server)
+            return self._server
 
     def close(self) -> None:
         self._server.close()

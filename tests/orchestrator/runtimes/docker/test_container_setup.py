@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gossiplab.runtimes.docker.host import UNPRIVILEGED, Host, take_back
+from gossiplab.runtimes.docker.compose import UNPRIVILEGED, ContainerSetup, give_back_to_user
 
 
 @pytest.mark.parametrize(
@@ -11,24 +11,24 @@ from gossiplab.runtimes.docker.host import UNPRIVILEGED, Host, take_back
 )
 def test_the_containers_user(monkeypatch, uid, security, expected):
     monkeypatch.setattr(os, "getuid", lambda: uid)
-    host = Host.of("image", {"SecurityOptions": security})
-    assert host.user[0] == expected
-    assert host.remaps_users == ("name=userns" in security)
+    setup = ContainerSetup.of("image", {"SecurityOptions": security})
+    assert setup.user[0] == expected
+    assert setup.remaps_users == ("name=userns" in security)
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root's containers run as another user")
 def test_root_lends_a_folder_but_not_what_it_links_to(tmp_path):
-    host = Host.of("image", {})
+    setup = ContainerSetup.of("image", {})
     folder, secret = tmp_path / "run", tmp_path / "secret"
     folder.mkdir()
     secret.touch(mode=0o600)
     (folder / "result").touch()
     (folder / "link").symlink_to(secret)
 
-    host.lend(folder)
+    setup.give_to_containers(folder)
     assert (folder / "result").stat().st_uid == UNPRIVILEGED
-    assert host.readable(secret, tmp_path / "copy").stat().st_uid == UNPRIVILEGED
+    assert setup.readable(secret, tmp_path / "copy").stat().st_uid == UNPRIVILEGED
     assert secret.stat().st_uid == 0
 
-    take_back(folder)
+    give_back_to_user(folder)
     assert (folder / "result").stat().st_uid == 0
