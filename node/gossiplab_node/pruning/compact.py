@@ -64,13 +64,16 @@ class Blueprint(BaseModel, frozen=True):
     """The seed under which the user's function built the model. It may draw tensors that no state dict holds."""
 
     @classmethod
-    def of(cls, experiment: Experiment, data: Description) -> Self:
+    def of(cls, experiment: Experiment, data: Description, has_own_model: bool) -> Self:
+        """A model that the task builds by itself goes by the task's name, so that no reader takes it for the zoo's."""
         keys = ("input_shape", "classes", "mean", "std", "input_type", "class_names")
-        config = experiment.model
+        name, options = experiment.model.name, experiment.model.options
+        if has_own_model and not is_plugin(name):
+            name, options = experiment.task, {}
         return cls(
-            model=Path(config.name).name,
-            options=config.options,
-            seed=derive_seed(experiment.seed, "model") if is_plugin(config.name) else None,
+            model=Path(name).name,
+            options=options,
+            seed=derive_seed(experiment.seed, "model") if has_own_model else None,
             **{key: getattr(data, key) for key in keys},
         )
 
@@ -153,7 +156,8 @@ def load_model(
 
     Args:
         path: A file that `gossiplab prune`, `gossiplab export` or a pruning study wrote.
-        build: For a model of your own, the function that the experiment named. A built-in model needs none.
+        build: For a model of your own, the function that the experiment named, or one like it if your task built
+            the model: `build(input_shape, classes, **options)`. A built-in model needs none.
         most_values: The most values that the file may describe, which bounds the memory that loading it takes.
 
     Raises:

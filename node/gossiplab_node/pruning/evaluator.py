@@ -30,7 +30,7 @@ class Evaluator:
 
     def __init__(self, task: Task, data: Description, config: PruningConfig) -> None:
         self.task, self.config = task, config
-        self.unpruned = Blueprint.of(task.experiment, data)
+        self.unpruned = Blueprint.of(task.experiment, data, task.has_own_model)
         inputs, _ = next(task.dataset.evaluation("test", latency.BATCH))
         self._batch = self._laid_out(task.model_input(inputs[torch.arange(latency.BATCH) % len(inputs)]))
         self._measured: dict[bytes, dict[str, float]] = {}
