@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 
 VICTIM = Path(__file__).resolve().parents[1] / "tests" / "recovery" / "victim.py"
 HANG_SECONDS = 240

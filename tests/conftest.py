@@ -10,7 +10,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 from gossiplab_node.contract.runfolder import RunFolder
 
 

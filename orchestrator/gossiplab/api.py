@@ -6,7 +6,7 @@ from gossiplab.configfile import Config, Overrides
 from gossiplab.paths import Folder
 from gossiplab.runs.display import Display
 from gossiplab.runs.launch import start_run
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 from gossiplab.sweeps.launch import start_sweep
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import yaml
 
 import gossiplab
 from gossiplab.runtimes.kubernetes.manifests import HOME
-from gossiplab.runtimes.kubernetes.removal import noted_attempts
+from gossiplab.runtimes.kubernetes.runtime import KubernetesRuntime
 from gossiplab_node.contract.runfolder import RunFolder
 
 pytestmark = pytest.mark.timeout(400)
@@ -52,7 +52,7 @@ def nothing_is_left(tmp_path, monkeypatch):
     if jobs:
         kubectl("delete", *jobs)
     until(lambda: not leftovers())
-    assert (jobs, list(noted_attempts())) == ([], [])
+    assert (jobs, list(KubernetesRuntime.find_leftovers())) == ([], [])
 
 
 @pytest.fixture
@@ -158,7 +158,9 @@ def test_down_removes_a_killed_commands_pods_and_the_run_goes_on_anywhere(
 
 
 def test_a_killed_commands_objects_go_by_themselves(folder):
-    code = "import gossiplab.runtimes.kubernetes.runtime as r; r.UNATTENDED_SECONDS = 0; import gossiplab.__main__"
+    code = (
+        "import gossiplab.runtimes.kubernetes.pods as p; p.UNATTENDED_SECONDS = 0; import gossiplab.__main__"
+    )
     arguments = ["run", *SPARQ, SLOWLY, *ON_CLUSTER, "--workers", "1", "--out", folder.path]
     with subprocess.Popen(
         [sys.executable, "-c", code, *arguments], env=os.environ | {"GOSSIPLAB_PATIENCE": "10"}
@@ -167,7 +169,7 @@ def test_a_killed_commands_objects_go_by_themselves(folder):
         process.kill()
     assert len(leftovers()) == 8
     until(lambda: not leftovers())
-    [attempt] = noted_attempts()
+    [attempt] = KubernetesRuntime.find_leftovers()
     attempt.remove()
 
 

@@ -8,8 +8,7 @@ import psutil
 import pytest
 
 from gossiplab.runs import supervisor
-from gossiplab.runs.attempts import RESTARTS
-from gossiplab.runs.session import Session
+from gossiplab.runs.session import RESTARTS, Session
 from gossiplab.runtimes.local import runtime as local
 from gossiplab_node.contract.plan import Plan
 from gossiplab_node.errors import InputError, RunError

@@ -16,7 +16,7 @@ from pathlib import Path
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.display import Display
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 from gossiplab.sweeps.folder import SweepFolder
 from gossiplab_node.contract.runfolder import FORMAT
 

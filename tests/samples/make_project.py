@@ -18,7 +18,7 @@ import gossiplab
 from gossiplab.configfile import load_experiment
 from gossiplab.runs.display import Display
 from gossiplab.runs.folder import create_run, prepare
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 
 FILES = {
     "my.py": """\

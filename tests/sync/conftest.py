@@ -8,9 +8,8 @@ import pytest
 
 from gossiplab.runtimes.certificates import make_certificates
 from gossiplab_node.contract.names import STORE, worker_name
-from gossiplab_node.sync import tls
 from gossiplab_node.sync.server import serve_workers
-from gossiplab_node.sync.wire import RemoteFolder
+from gossiplab_node.sync.wire import RemoteFolder, connect_tls, tls_context
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def store(tmp_path, make_keys):
 
         def remote(root="", context=None):
             return RemoteFolder(
-                partial(tls.connect, address, context or tls.context(keys, "worker-0"), 60), root
+                partial(connect_tls, address, context or tls_context(keys, "worker-0"), 60), root
             )
 
         yield SimpleNamespace(home=home, keys=keys, address=address, remote=remote)

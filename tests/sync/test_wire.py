@@ -5,9 +5,11 @@ import ssl
 import pytest
 
 from gossiplab_node.errors import PeerError
-from gossiplab_node.sync import tls
 from gossiplab_node.sync.folder import BLOCK, File, LocalFolder, Stamp
-from gossiplab_node.sync.wire import UnreachableError
+from gossiplab_node.sync.wire import (
+    UnreachableError,
+    tls_context,
+)
 
 
 def file(name, content):
@@ -57,7 +59,7 @@ def test_no_name_leads_out_of_a_folder(tmp_path):
 
 def test_only_a_certificate_of_this_run_gets_in(store, make_keys):
     anonymous = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for context in (anonymous, tls.context(make_keys("other"), "worker-0")):
+    for context in (anonymous, tls_context(make_keys("other"), "worker-0")):
         context.load_verify_locations(store.keys / "ca.pem")
         with pytest.raises(UnreachableError):
             store.remote(context=context).list()

@@ -12,8 +12,9 @@ from gossiplab_node.errors import InputError
 
 
 def default_patience(workers: int, least: float = 10) -> float:
-    """Workers that crowd a core are all slow to answer."""
-    if not (given := os.environ.get("GOSSIPLAB_PATIENCE")):
+    """Returns GOSSIPLAB_PATIENCE, or else seconds that grow with the workers that have to share a core."""
+    given = os.environ.get("GOSSIPLAB_PATIENCE")
+    if not given:
         return least * max(1, workers / (4 * (os.cpu_count() or 1)))
     with suppress(ValueError):
         if 1 <= float(given) < math.inf:
@@ -42,7 +43,7 @@ class Plan(BaseModel, frozen=True):
     listen: str | None = None
     """The address on which workers listen, where a worker's own name may not resolve yet."""
     store: str | None = None
-    """The address of the `gossiplab_node.sync`, if each worker has a disk of its own."""
+    """The address of the store (`gossiplab_node.sync`), if each worker has a disk of its own."""
     metrics_host: str = "127.0.0.1"
     metrics_port: int = 0
     """0 takes a free port, which the worker gives in its heartbeat."""
@@ -51,7 +52,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def start_up_patience(self) -> float:
-        """Many workers may import torch at once, on few cores."""
+        """Seconds that a worker may take to start. Many may import torch at once, on few cores."""
         return 30 * self.patience + 5 * self.workers
 
     @property

@@ -11,7 +11,7 @@ FILES = "files"
 RUN = "run"
 """The run folder."""
 READY = "ready"
-"""Is written when all of the above are there."""
+"""An empty file, which is written when all of the above are there."""
 
 _RUN = RunFolder(Path())
 LIVE, CHECKPOINTS, LEASE, CODE = map(str, (_RUN.live, _RUN.checkpoints, _RUN.lease, _RUN.code))

@@ -14,7 +14,7 @@ BLOCK = 1 << 20
 
 
 class Stamp(NamedTuple):
-    """Changes when its file does."""
+    """A file's size and time, which change when the file does."""
 
     size: int
     modified: int
@@ -24,21 +24,21 @@ class File(NamedTuple):
     name: str
     stamp: Stamp
     blocks: Iterator[bytes]
-    """Can be read once, and only until the next file is asked for."""
+    """They can be read once, and only until the next file is asked for."""
 
 
 class Folder(Protocol):
     def list(self, under: str = "") -> dict[str, Stamp]:
-        """Every file in or below the subfolder `under`."""
+        """Returns every file in or below the subfolder `under`."""
 
     def read(self, names: Sequence[str]) -> Iterator[File]:
-        """Leaves out those that are gone."""
+        """Yields the files, except those that are gone."""
 
     def write(self, files: Iterable[File]) -> None:
-        """In that order, and each whole or not at all."""
+        """Writes the files in that order, and each whole or not at all."""
 
     def remove(self, names: Sequence[str]) -> None:
-        """Files or subfolders."""
+        """Removes files or subfolders."""
 
 
 class LocalFolder:
@@ -86,7 +86,8 @@ def read_file(name: str, path: Path) -> Iterator[File]:
 
 def _blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
     while size:
-        if not (block := file.read(min(size, BLOCK))):
+        block = file.read(min(size, BLOCK))
+        if not block:
             raise OSError(f"{file.name} shrank while it was read")
         size -= len(block)
         yield block

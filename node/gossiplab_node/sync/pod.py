@@ -28,11 +28,14 @@ from gossiplab_node.contract.store_layout import (
     is_result,
     node_of,
 )
-from gossiplab_node.sync import tls
 from gossiplab_node.sync.folder import LocalFolder
 from gossiplab_node.sync.mirror import Mirror
 from gossiplab_node.sync.uploader import open_store
-from gossiplab_node.sync.wire import UnreachableError, persist
+from gossiplab_node.sync.wire import (
+    UnreachableError,
+    allow_many_connections,
+    persist,
+)
 
 
 def fetch(plan: Plan, worker: int, secret: Path, seconds: float) -> None:
@@ -57,8 +60,9 @@ def _needs(plan: Plan, worker: int, name: str) -> bool:
         return True
     if inside.startswith("logs/"):
         return inside == _log(worker)
-    if (node := node_of(inside)) is None or inside.startswith("pruning/"):
-        return worker == 0  # it keeps the books
+    node = node_of(inside)
+    if node is None or inside.startswith("pruning/"):
+        return worker == 0  # the coordinator writes the tables and manifests
     return node in plan.nodes_of(worker)
 
 
@@ -67,21 +71,24 @@ def _log(worker: int) -> str:
 
 
 def run(plan_file: Path, plan: Plan, worker: int) -> int:
-    """Returns the worker's exit status."""
+    """Runs the worker, and returns its exit status."""
     own, store = LocalFolder(plan.folder), open_store(plan, worker, RUN)
-    signs = Mirror(own, store, lambda name: name != LEASE, LIVE)
-    log = Mirror(own, open_store(plan, worker, RUN), _log(worker).__eq__, "logs")
-    tls.allow_many_connections()  # worker 0 has a few to every pod
+    heartbeat = Mirror(own, store, lambda name: name != LEASE, LIVE)
+    log = Mirror(own, open_store(plan, worker, RUN), lambda name: name == _log(worker), "logs")
+    allow_many_connections()  # worker 0 has a few to every pod
     process = subprocess.Popen([sys.executable, "-m", "gossiplab_node", plan_file, str(worker)])
     signal.signal(signal.SIGTERM, lambda *_: process.kill())
     ended = threading.Event()
 
-    def signal_life() -> None:
-        signs.update()
+    def exchange_heartbeat_and_lease() -> None:
+        heartbeat.update()
         own.write(store.read([LEASE]))
 
     def repeat(work: Callable[[], None], seconds: float, rest: int) -> None:
-        """Rests `rest` times as long as the work took, at least. It works once more after the worker's end."""
+        """Does the work again and again, and once more after the worker's end.
+
+        Each pause lasts `seconds`, or `rest` times as long as the work took if that is longer.
+        """
         last = False
         while not last:
             last, start = ended.is_set(), time.monotonic()
@@ -89,9 +96,8 @@ def run(plan_file: Path, plan: Plan, worker: int) -> int:
                 persist(work, plan.patience if last else 0)
             ended.wait(max(seconds, rest * (time.monotonic() - start)))
 
-    threads = [
-        threading.Thread(target=repeat, args=work) for work in ((signal_life, 1, 0), (log.update, 2, 20))
-    ]
+    chores = (exchange_heartbeat_and_lease, 1, 0), (log.update, 2, 20)
+    threads = [threading.Thread(target=repeat, args=chore) for chore in chores]
     for thread in threads:
         thread.start()
     status = process.wait()

@@ -16,21 +16,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from gossiplab_node.contract.names import STORE
-from gossiplab_node.sync import tls
-from gossiplab_node.sync.wire import serve
+from gossiplab_node.sync.wire import allow_many_connections, serve, stream_of, tls_context
 
 _ATTENDED = "attended"
 """A file that is touched while the orchestrator is connected."""
 
 
 def serve_workers(home: Path, certificates: Path, listener: socket.socket) -> None:
-    context = tls.context(certificates, STORE)
+    context = tls_context(certificates, STORE)
 
     def answer(connection: socket.socket) -> None:
         with (
             suppress(ssl.SSLError, ConnectionError),
             context.wrap_socket(connection, server_side=True) as secure,
-            tls.stream_of(secure) as stream,
+            stream_of(secure) as stream,
         ):
             serve(stream, home)
 
@@ -41,7 +40,7 @@ def serve_workers(home: Path, certificates: Path, listener: socket.socket) -> No
 def _run(home: Path, certificates: Path, port: int, seconds: float) -> None:
     # A container's first process has no default for this signal.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    tls.allow_many_connections()
+    allow_many_connections()
     both = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
     listener = socket.create_server(("", port), family=family, backlog=4096, dualstack_ipv6=both)

@@ -1,10 +1,14 @@
 """Both ends of a `Folder` over a stream of bytes, which is TLS for a worker and `kubectl exec`'s for the user.
 
 A message is a line of JSON. A series of files is a message for each, followed by its bytes, and then `null`.
-Every request ends with an answer, which may tell of an OSError.
+Every request ends with an answer, which may tell of an OSError. Over TLS, a worker and the store show each other
+the run's certificates.
 """
 
 import json
+import resource
+import socket
+import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +17,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gossiplab_node.contract.names import STORE, key_files
 from gossiplab_node.errors import RunError
 from gossiplab_node.sync.folder import BLOCK, File, LocalFolder, Stamp
 
@@ -30,7 +35,8 @@ def persist(work: Callable[[], T], seconds: float) -> T:
         try:
             return work()
         except UnreachableError:
-            if time.monotonic() >= (deadline := deadline or time.monotonic() + seconds):
+            deadline = deadline or time.monotonic() + seconds
+            if time.monotonic() >= deadline:
                 raise
             time.sleep(0.5)
 
@@ -55,7 +61,8 @@ class _Wire:
     def receive(self) -> Any:
         with _connected():
             self.stream.flush()
-            if not (line := self.stream.readline()).endswith(b"\n"):
+            line = self.stream.readline()
+            if not line.endswith(b"\n"):
                 raise EOFError("it was closed")
         return json.loads(line)
 
@@ -68,22 +75,23 @@ class _Wire:
         self.send(None)
 
     def receive_files(self) -> Iterator[File]:
-        while header := self.receive():
-            name, size, modified = header
-            yield File(name, Stamp(size, modified), blocks := self._blocks(size))
-            deque(blocks, 0)  # those that the reader left
+        for name, size, modified in iter(self.receive, None):
+            blocks = self._blocks(size)
+            yield File(name, Stamp(size, modified), blocks)
+            deque(blocks, 0)  # skips the blocks that the reader left
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         while size:
             with _connected():
-                if not (block := self.stream.read(min(size, BLOCK))):
+                block = self.stream.read(min(size, BLOCK))
+                if not block:
                     raise EOFError("it was closed")
             size -= len(block)
             yield block
 
 
 class RemoteFolder:
-    """The store's subfolder `root`. For one thread at a time. After a failure, the next call connects anew."""
+    """The store's subfolder `root`. It serves one thread at a time, and connects anew after a failure."""
 
     def __init__(self, connect: Callable[[], BufferedIOBase], root: str = "") -> None:
         self._connect, self._root = connect, root
@@ -94,19 +102,21 @@ class RemoteFolder:
         return {name: Stamp(*stamp) for name, stamp in self._answer(self._ask("list", under)).items()}
 
     def read(self, names: Sequence[str]) -> Iterator[File]:
-        yield from (wire := self._ask("read", names)).receive_files()
+        wire = self._ask("read", names)
+        yield from wire.receive_files()
         self._answer(wire)
 
     def write(self, files: Iterable[File]) -> None:
-        (wire := self._ask("write", None)).send_files(files)
+        wire = self._ask("write", None)
+        wire.send_files(files)
         self._answer(wire)
 
     def remove(self, names: Sequence[str]) -> None:
         self._answer(self._ask("remove", names))
 
     def close(self) -> None:
-        if wire := self._wire:
-            self._wire = None
+        wire, self._wire = self._wire, None
+        if wire:
             with suppress(OSError):
                 wire.stream.close()
 
@@ -147,3 +157,33 @@ def serve(stream: BufferedIOBase, home: Path) -> None:
                 wire.send({"errno": error.errno, "error": f"{error.strerror}: {error.filename}"})
             else:
                 wire.send({"result": result})
+
+
+def allow_many_connections() -> None:
+    """A container may start with a soft limit of 1,024 open files, and each pod has three connections to the store."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS refuses its own hard limit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def tls_context(certificates: Path, name: str) -> ssl.SSLContext:
+    authority, key, certificate = (certificates / file for file in key_files(name))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if name == STORE else ssl.PROTOCOL_TLS_CLIENT)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    tls.load_verify_locations(authority)
+    tls.load_cert_chain(certificate, key)
+    return tls
+
+
+def connect_tls(address: str, tls: ssl.SSLContext, timeout: float) -> BufferedIOBase:
+    host, _, port = address.rpartition(":")
+    with tls.wrap_socket(
+        socket.create_connection((host, int(port)), timeout), server_hostname=STORE
+    ) as secure:
+        return stream_of(secure)
+
+
+def stream_of(connection: socket.socket) -> BufferedIOBase:
+    """Returns a stream that keeps the connection open for as long as it is open itself."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection.makefile("rwb")

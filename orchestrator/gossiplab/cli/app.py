@@ -9,9 +9,8 @@ import typer
 from gossiplab.cli.check import check, schema
 from gossiplab.cli.data import data
 from gossiplab.cli.export import export, prune
-from gossiplab.cli.render import render
 from gossiplab.cli.report import report
-from gossiplab.cli.run import resume, run, study, sweep
+from gossiplab.cli.run import render, resume, run, study, sweep
 from gossiplab.cli.status import down, logs, status
 from gossiplab.cli.topology import topology
 from gossiplab.source.version import exact_version

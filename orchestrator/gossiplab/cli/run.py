@@ -1,11 +1,17 @@
-"""The commands that start workers: `run`, `sweep`, `resume` and `study`."""
+"""The commands that take a runtime: `run`, `sweep`, `resume`, `study` and `render`."""
 
+import shlex
+import shutil
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from gossiplab.cli import options
+from gossiplab.runtimes import PREFERRED, option_classes, read_options, runtime_class
+
+Target = StrEnum("Target", list(option_classes("RenderOptions")))  # type: ignore[misc]
 
 
 @options.with_runtime_options()
@@ -21,7 +27,7 @@ def run(
     """Run one experiment."""
     from gossiplab.runs.display import Display
     from gossiplab.runs.launch import start_run
-    from gossiplab.runs.session import Placement
+    from gossiplab.runs.placement import Placement
 
     placement = Placement(runtime, workers, None, dashboard, runtime_options)
     with Display() as display:
@@ -48,7 +54,7 @@ def sweep(
 ) -> None:
     """Run every point of a sweep that has not been finished yet."""
     from gossiplab.runs.display import Display
-    from gossiplab.runs.session import Placement
+    from gossiplab.runs.placement import Placement
     from gossiplab.sweeps.launch import list_sweep, start_sweep
 
     placement = Placement(runtime, workers, jobs, dashboard, runtime_options)
@@ -71,7 +77,7 @@ def resume(
     """Go on with a run or a sweep where it stopped; by default on the runtime that it had."""
     from gossiplab.runs.display import Display
     from gossiplab.runs.launch import resume_run
-    from gossiplab.runs.session import Placement
+    from gossiplab.runs.placement import Placement
     from gossiplab.sweeps.folder import SweepFolder
     from gossiplab.sweeps.launch import resume_sweep
 
@@ -97,6 +103,40 @@ def study(
 
     add_cells(folder, overrides or ())
     resume(folder, runtime=runtime, workers=workers)
+
+
+@options.with_runtime_options("RenderOptions")
+def render(
+    config: options.Config,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    overrides: options.Overrides = None,
+    runtime: Annotated[Target, typer.Option(help="What the files are for.")] = Target[PREFERRED],
+    workers: Annotated[int | None, typer.Option(min=1, help="By default, one for each node.")] = None,
+    **runtime_options: Any,
+) -> None:
+    """Write the files that run an experiment without gossiplab: a compose project, or manifests."""
+    from gossiplab.configfile import load_experiment
+    from gossiplab.paths import destination
+    from gossiplab.runs.folder import create_run, length_notices, prepare, require_empty
+    from gossiplab.runtimes.runtime import Job
+
+    chosen = read_options(runtime, runtime_options, "RenderOptions")
+    loaded = load_experiment(config, overrides or ())
+    experiment, out = loaded.experiment, destination(out)
+    require_empty(out)
+    data = prepare(experiment)
+    for notice in loaded.notices + length_notices(experiment, data):
+        typer.echo(f"Note: {notice}", err=True)
+
+    folder = create_run(experiment, out / "run")
+    job = Job(experiment, loaded.name, folder, data, min(experiment.nodes, workers or experiment.nodes))
+    try:
+        start = runtime_class(runtime).render(job, out, chosen)
+    except BaseException:
+        for part in filter(Path.is_dir, out.iterdir()):  # so that the same command can be tried again
+            shutil.rmtree(part)
+        raise
+    typer.echo(f"Start it with: cd {shlex.quote(str(out))} && {start}\nResults will be in {out / 'run'}")
 
 
 def _print_summary(path: Path) -> None:

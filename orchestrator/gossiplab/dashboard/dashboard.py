@@ -1,8 +1,15 @@
 """Starts, finds and stops this user's dashboard, and puts runs on it.
 
 Result files are the record and the dashboard is only a view, so its failure never fails a run: it is logged.
+
+Prometheus reads its targets from the files that monitoring/prometheus/prometheus.yml names. Each worker has two.
+The live one is the worker itself. The final one is a file that Prometheus serves to itself, empty until the run
+ends, and so outlives the worker. Both are listed from the start, because Prometheus takes up to 10 s to notice
+a new target.
 """
 
+import hashlib
+import json
 import logging
 import os
 import shutil
@@ -12,10 +19,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from gossiplab.dashboard.stack import Record, Stack, State
-from gossiplab.dashboard.targets import RunTargets
 from gossiplab.runtimes.runtime import DashboardKind
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
+from gossiplab_node.files import write_atomically
 
 _STACKS = {
     DashboardKind.COMPOSE: "gossiplab.dashboard.compose:ComposeStack",
@@ -68,15 +75,24 @@ class Dashboard:
         return None
 
     def watch(self, run: str, ports: Mapping[int, int], network: str | None) -> None:
-        """Scrapes each worker at its port: on 127.0.0.1, or as `worker-<i>` on the Docker network."""
+        """Scrapes each worker at its port: on 127.0.0.1, or as `worker-<i>` on the Docker network.
+
+        This replaces whatever an earlier attempt at the run left.
+        """
         with _logged(f"The dashboard cannot show {run}"):
-            self._targets(run).begin(ports, self._stack.attach(self._record, ports, network))
+            addresses = self._stack.attach(self._record, ports, network)
+            for earlier in self._state.served.glob(f"{_key(run)}-*"):
+                _publish(earlier, b"")
+            self._serve(run, dict.fromkeys(ports, b""))
+            targets = [_target(run, worker, address) for worker, address in addresses.items()]
+            _publish(self._state.targets / f"live-{_key(run)}.json", json.dumps(targets))
 
     def release(self, run: str, folder: RunFolder, workers: int, network: str | None) -> None:
         """Keeps the final values that the workers wrote, stops scraping them, and leaves their network."""
         with _logged(f"The dashboard cannot keep the final values of {run}"):
             try:
-                self._targets(run).end(folder, workers)
+                (self._state.targets / f"live-{_key(run)}.json").unlink(missing_ok=True)
+                self._serve(run, {worker: _final_values(folder, worker) for worker in range(workers)})
             finally:
                 self._stack.detach(self._record, network)
 
@@ -86,8 +102,16 @@ class Dashboard:
             if not _is_needed(self._state):
                 _remove(self._stack)
 
-    def _targets(self, run: str) -> RunTargets:
-        return RunTargets(self._state, self._record.own_address, run)
+    def _serve(self, run: str, contents: Mapping[int, bytes]) -> None:
+        """Has Prometheus serve each worker's final values to itself."""
+        if not self._state.served.exists():
+            raise RunError("it has been stopped")
+        targets = []
+        for worker, content in contents.items():
+            name = f"{_key(run)}-{worker}.txt"  # Prometheus 3 needs the content type that this ending gives
+            _publish(self._state.served / name, content)
+            targets.append(_target(run, worker, self._record.own_address, __metrics_path__=f"/user/{name}"))
+        _publish(self._state.targets / f"final-{_key(run)}.json", json.dumps(targets))
 
 
 def running_dashboards() -> list[Dashboard]:
@@ -136,6 +160,26 @@ def _remove(stack: Stack) -> None:
 def _stack(kind: DashboardKind) -> Stack:
     stack: Stack = resolve_name(_STACKS[kind])(State(kind))
     return stack
+
+
+def _key(run: str) -> str:
+    """Names a run's files, since its own name may be any text. Runs share no file, so they need no lock."""
+    return hashlib.sha256(run.encode()).hexdigest()[:16]
+
+
+def _target(run: str, worker: int, address: str, **labels: str) -> dict[str, object]:
+    return {"targets": [address], "labels": {"run": run, "worker": str(worker), **labels}}
+
+
+def _final_values(folder: RunFolder, worker: int) -> bytes:
+    try:
+        return folder.final_metrics(worker).read_bytes() + b"gossiplab_worker_finished 1\n"
+    except FileNotFoundError:
+        return b"gossiplab_worker_finished 0\n"
+
+
+def _publish(path: Path, content: bytes | str) -> None:
+    write_atomically(path, content, mode=0o644)  # for the container's user, whatever the umask
 
 
 @contextmanager

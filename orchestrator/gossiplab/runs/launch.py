@@ -10,9 +10,9 @@ from pathlib import Path
 from gossiplab.configfile import Config, Overrides, load_experiment
 from gossiplab.paths import Folder, destination
 from gossiplab.report import PAGE, write_report
-from gossiplab.runs.attempts import Observer
 from gossiplab.runs.folder import create_run, fresh_folder, length_notices, prepare, require_empty
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
+from gossiplab.runs.session import Observer
 from gossiplab.source.traces import present_code
 from gossiplab.stored.experiment import stored_experiment
 from gossiplab_node.contract.runfolder import RunFolder

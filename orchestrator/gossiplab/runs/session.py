@@ -1,27 +1,47 @@
-"""Where a command's runs take place, and what it holds open for them: the runtime, and the dashboard if any."""
+"""Carries out a run: starts its workers, and starts them again when one is lost."""
 
-import atexit
 import hashlib
-import os
+import logging
+import shutil
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Protocol
 
 from gossiplab.dashboard import Dashboard
-from gossiplab.runs.attempts import Observer, carry_out
-from gossiplab.runtimes import AUTO, RUNTIMES, declared_options, open_runtime, read_options, runtime_class
-from gossiplab.runtimes.running_commands import registered
+from gossiplab.report import PAGE
+from gossiplab.runs.folder import locked
+from gossiplab.runs.study import CellWatch
+from gossiplab.runs.supervisor import DISK_FULL, Progress, log_tail, supervise
+from gossiplab.runtimes import RUNTIMES, runtime_class
 from gossiplab.runtimes.runtime import Job, Runtime
+from gossiplab.stored.experiment import take_up
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
-from gossiplab_node.errors import InputError
+from gossiplab_node.contract.usercode import Code
+from gossiplab_node.errors import InputError, RunError, WorkerLostError
+from gossiplab_node.files import is_disk_full, remove_drafts
+
+RESTARTS = 3
+"""The most restarts in a row, with no new checkpoint or pruning cell between them."""
+
+_log = logging.getLogger(__name__)
+
+
+class Observer(Protocol):
+    """Is told how a run goes."""
+
+    def notify(self, message: str) -> None: ...
+
+    def progress(self, progress: Progress) -> None: ...
 
 
 @dataclass(frozen=True)
 class Session:
+    """What a command holds open for its runs."""
+
     runtime: Runtime
     dashboard: Dashboard | None
 
@@ -34,91 +54,94 @@ class Session:
         observer: Observer,
         cancel: threading.Event | None = None,
     ) -> None:
-        """Runs, or goes on with, the folder's experiment. Several threads may do so at once."""
+        """Runs the folder's experiment to its end, from its last checkpoint if it has one.
+
+        summary.json tells how that went. Several threads may call this at once.
+        """
         workers = min(experiment.nodes, workers or self.runtime.default_workers(experiment))
         name = f"{folder.path.name}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:4]}"
         job = Job(experiment, name, folder, data, workers, cancel or threading.Event())
-        carry_out(job, self.runtime, observer, self.dashboard)
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where and how widely a command's runs take place. None of it changes their results."""
-
-    runtime: str | None = None
-    """By default it is the one that the folder had, or `auto`."""
-    workers: int | None = None
-    jobs: int | None = None
-    dashboard: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
-    """The runtime's own options. One that is None was not given."""
-    keep_runtime: bool = False
-    """Whether a runtime that allows it stays open for this process's next call."""
-
-    def __post_init__(self) -> None:
-        for name, count in (("workers", self.workers), ("jobs", self.jobs)):
-            if count is not None and (not isinstance(count, int) or count < 1):
-                raise InputError(f"`{name}` must be a whole number of at least 1, not {count!r}")
-        if self.runtime:
-            read_options(self.runtime, self.options)
-
-    def continuing(self, record: Mapping[str, Any]) -> Self:
-        """Fills in what was not given from a run's summary or a sweep's index, as far as the runtime keeps it."""
-        runtime = self.runtime or record.get("runtime") or AUTO
-        key = runtime_class(runtime).options_key if runtime in RUNTIMES else None
-        if not key:
-            return replace(self, runtime=runtime)
-        options = {name: value for name, value in record.get(key, {}).items() if name in declared_options()}
-        options |= {name: value for name, value in self.options.items() if value is not None}
-        earlier = record if record.get("runtime") == runtime else {}
-        workers, jobs = self.workers or earlier.get("workers"), self.jobs or earlier.get("jobs")
-        return replace(self, runtime=runtime, workers=workers, jobs=jobs, options=options)
-
-    @contextmanager
-    def session(self, notify: Callable[[str], object]) -> Iterator[Session]:
-        """A dashboard that is up already is always used. One started here stays up, except after Ctrl-C."""
-        with registered(), self._open_runtime(notify) as runtime:
-            dashboard = None
-            if runtime.dashboard:
-                dashboard = (Dashboard.start if self.dashboard else Dashboard.find)(runtime.dashboard)
-            elif self.dashboard:
-                notify(f"No dashboard: {runtime.why_no_dashboard}.")
+        runtime, start = self.runtime, time.monotonic()
+        with locked(folder.path):
+            earlier = folder.read_summary()
+            if earlier["status"] == "finished":
+                return
+            if earlier.get("runtime") in RUNTIMES:
+                try:
+                    runtime_class(earlier["runtime"]).hand_over(folder, runtime)
+                except RunError as trouble:  # an engine or a cluster that is gone must not hold the run back
+                    _log.warning("%s", trouble)
+            (folder.path / PAGE).unlink(missing_ok=True)  # it would go on telling of an unfinished run
+            status, error = "interrupted", None
             try:
-                if dashboard:
-                    notice = f" ({dashboard.notice})" if dashboard.notice else ""
-                    notify(f"Dashboard: {dashboard.address}{notice}")
-                yield Session(runtime, dashboard)
-            except KeyboardInterrupt:
-                if dashboard and dashboard.started_here:
-                    dashboard.stop()
+                job = replace(job, experiment=take_up(folder, job.experiment, job.data, observer.notify))
+                options = runtime.options_to_record(earlier)
+                folder.update_summary(
+                    status=status, runtime=runtime.name, workers=job.workers, error=None, **options
+                )
+                self._attempt_until_done(job, observer)
+            except Exception as failure:
+                status, error = "failed", str(failure)
+                if is_disk_full(failure):
+                    raise RunError(DISK_FULL.format(folder.path)) from None
                 raise
+            finally:
+                shutil.rmtree(folder.live, ignore_errors=True)
+                finished = folder.read_summary()["status"] == "finished"
+                if finished:
+                    shutil.rmtree(folder.checkpoints, ignore_errors=True)
+                with suppress(OSError):  # a full disk has been reported already
+                    seconds = earlier.get("seconds", 0) + time.monotonic() - start
+                    ending = {} if finished else {"status": status, "error": error}
+                    folder.update_summary(seconds=seconds, **ending)
+                with suppress(OSError, InputError):  # workers may have imported more modules
+                    code = Code.open(folder.code, job.experiment)
+                    if code:
+                        folder.update_summary(code=code.digests())
 
-    @contextmanager
-    def _open_runtime(self, notify: Callable[[str], object]) -> Iterator[Runtime]:
-        """A kept runtime is used again only while a new one would inherit the same from this process."""
-        key = self.runtime, frozenset(self.options.items()), Path.cwd(), frozenset(os.environ.items())
-        kept = _idle.pop(key, None) if self.keep_runtime else None
-        runtime = kept or open_runtime(self.runtime or AUTO, self.options, notify)
-        try:
-            yield runtime
-        finally:
-            if self.keep_runtime:
-                _close_idle()
-            keep = self.keep_runtime and runtime.reusable
-            if not keep or _idle.setdefault(key, runtime) is not runtime:  # another thread may have kept one
-                runtime.close()
-
-
-_idle: dict[object, Runtime] = {}
-"""The runtime that waits for this process's next call, with torch imported."""
-
-
-@atexit.register
-def _close_idle() -> None:
-    with suppress(KeyError):
+    def _attempt_until_done(self, job: Job, observer: Observer) -> None:
+        failures = 0
         while True:
-            _idle.popitem()[1].close()
+            saved = _saved_work(job.folder)
+            try:
+                return self._attempt(job, observer)
+            except WorkerLostError as lost:
+                summary = job.folder.read_summary()
+                if summary["status"] == "finished":
+                    return None
+                failures = 1 if _saved_work(job.folder) - saved else failures + 1
+                if failures > RESTARTS:
+                    tail = log_tail(job.folder, lost.worker)
+                    raise RunError(f"{lost}, and {RESTARTS} restarts got no further.\n{tail}") from None
+                observer.notify(f"{str(lost).capitalize()}. Starting again from the last checkpoint.")
+                job.folder.update_summary(restarts=summary.get("restarts", 0) + 1)
+
+    def _attempt(self, job: Job, observer: Observer) -> None:
+        shutil.rmtree(job.folder.live, ignore_errors=True)
+        job.folder.live.mkdir(exist_ok=True)
+        remove_drafts(job.folder.path)
+        cells = CellWatch(job.folder, job.experiment, observer.notify)
+        workers = self.runtime.workers(self.runtime, job)
+        watched = False
+
+        def report(progress: Progress) -> None:
+            nonlocal watched
+            if self.dashboard and not watched:
+                self.dashboard.watch(job.name, progress.metrics_ports, workers.network)
+                watched = True
+            if cells.has_begun:
+                cells.tell()
+            else:
+                observer.progress(progress)
+
+        with ExitStack() as clean_up:
+            clean_up.callback(workers.stop)
+            workers.start()
+            if self.dashboard:
+                clean_up.callback(self.dashboard.release, job.name, job.folder, job.workers, workers.network)
+            supervise(job, workers, report)
+            cells.tell()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+def _saved_work(folder: RunFolder) -> set[Path]:
+    return {*folder.checkpoints.glob("*/manifest.json"), *folder.path.glob("pruning/*/rows.json")}

@@ -58,6 +58,14 @@ class Machine:
     gpus: int = 0
     most_runs: int = sys.maxsize
 
+    @staticmethod
+    def count_gpus() -> int:
+        """Returns how many GPUs torch can use here. That takes seconds, so it first looks for a driver."""
+        if not shutil.which("nvidia-smi"):
+            return 0
+        command = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+        return int(subprocess.run(command, capture_output=True, check=False).stdout or 0)
+
 
 @dataclass(frozen=True)
 class Leftover:
@@ -178,7 +186,7 @@ class Runtime:
 
     def capacity(self) -> Machine | None:
         """Returns what a sweep may fill, or None for a cluster that finds room for each run itself."""
-        return Machine(usable_cores(), count_gpus())
+        return Machine(usable_cores(), Machine.count_gpus())
 
     def close(self) -> None:
         """Releases what the constructor took."""
@@ -219,11 +227,3 @@ class Runtime:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def count_gpus() -> int:
-    """Returns how many GPUs torch can use. It is asked only where there is a driver, since that takes seconds."""
-    if not shutil.which("nvidia-smi"):
-        return 0
-    command = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
-    return int(subprocess.run(command, capture_output=True, check=False).stdout or 0)

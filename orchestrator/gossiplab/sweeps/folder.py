@@ -50,6 +50,7 @@ class PointRun:
 
     keys: Mapping[str, Any]
     experiment: Experiment
+    data: Path
     folder: RunFolder
     code: Code = field(compare=False)
 
@@ -124,8 +125,8 @@ class SweepFolder:
                 mark = with_code(wanted[index].settings, wanted[index].code.digests())
                 found[index] = self._free_folder(f"{folder_name(keys)}_{mark[:6]}", taken)
         return [
-            PointRun(point.keys, wanted[index].experiment, found[index], wanted[index].code)
-            for index, point in enumerate(points)
+            PointRun(points[index].keys, run.experiment, run.data, found[index], run.code)
+            for index, run in enumerate(wanted)
         ]
 
     def _free_folder(self, stem: str, taken: set[str]) -> RunFolder:
@@ -218,9 +219,9 @@ class _Wanted:
     """The run that a point asks for."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self._data = experiment, data_of(experiment)
-        self.settings = fingerprint(experiment, None if experiment.data.is_built_in else self._data)
-        self.code = present_code(experiment, self._data)
+        self.experiment, self.data = experiment, data_of(experiment)
+        self.settings = fingerprint(experiment, None if experiment.data.is_built_in else self.data)
+        self.code = present_code(experiment, self.data)
         self._revisions = present_revisions(experiment)
 
     def is_in(self, folder: RunFolder, summary: Mapping[str, Any]) -> bool:
@@ -243,7 +244,7 @@ class _Wanted:
         """The experiment with its evaluations in steps, as version 0.1.0 always had them."""
         train = self.experiment.train
         if train.eval_every == "auto":
-            length = self.experiment.length(steps_per_epoch(self.experiment, self._data))
+            length = self.experiment.length(steps_per_epoch(self.experiment, self.data))
             train = train.model_copy(update={"eval_every": length.eval_every})
         return self.experiment.model_copy(update={"train": train})
 
@@ -252,7 +253,7 @@ class _Wanted:
         plugins = [split_plugin(plugin)[0] for plugin in worker_plugins(self.experiment)]
         covered = {file for plugin in plugins for file in fingerprinted_files(plugin)}
         imported = [self.code.modules[key] for key in self.code.imported]
-        revisions = release_revisions(self.experiment, summary, steps_per_epoch(self.experiment, self._data))
+        revisions = release_revisions(self.experiment, summary, steps_per_epoch(self.experiment, self.data))
         return (
             revisions == self._revisions
             and all(source.file in covered or not source.text for source in imported)

@@ -12,20 +12,19 @@ from gossiplab.report import PAGE
 from gossiplab.runs.display import Display
 from gossiplab.runs.folder import length_notices, prepare
 from gossiplab.runs.launch import leave_report
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 from gossiplab.stored.experiment import stored_experiment
 from gossiplab.stored.state import NOT_STARTED, state_in
 from gossiplab.sweeps.folder import DAMAGED, SweepFolder, summary_of
 from gossiplab.sweeps.packing import Packing
 from gossiplab.sweeps.scheduler import PendingRun, Scheduler
-from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import InputError, RunError
 
 
 def list_sweep(config: Config, overrides: Overrides, out: Folder | None, display: Display) -> None:
     """Shows what `start_sweep` would find, after the same checks. It writes nothing but prepared data."""
-    sweep, points, _ = _checked(config, overrides, out, display, _Data())
+    sweep, points, _ = _checked(config, overrides, out, display)
     runs = sweep.assign_folders(points)
     for run in runs:
         keys = "  ".join(f"{key}={value}" for key, value in run.keys.items())
@@ -37,14 +36,14 @@ def start_sweep(
     config: Config, overrides: Overrides, out: Folder | None, placement: Placement, display: Display
 ) -> SweepFolder:
     """Runs the points that the folder does not hold finished. Raises RunError at the end if any failed."""
-    data = _Data()
-    sweep, points, name = _checked(config, overrides, out, display, data)
+    sweep, points, name = _checked(config, overrides, out, display)
     with sweep.held():
         runs = sweep.assign_folders(points)
         sweep.adopt(name, runs)
-        unfinished = [run for run in runs if run.state != "finished"]
         pending = [
-            PendingRun(run.experiment, data.of(run.experiment), run.folder, display) for run in unfinished
+            PendingRun(run.experiment, run.data, run.folder, display)
+            for run in runs
+            if run.state != "finished"
         ]
         _finish(sweep, pending, placement, display)
     return sweep
@@ -68,31 +67,21 @@ def resume_sweep(path: Path, placement: Placement, display: Display) -> SweepFol
     return sweep
 
 
-class _Data:
-    """Prepares and splits each data set once, however many points share it."""
-
-    def __init__(self) -> None:
-        self._prepared: dict[object, Path] = {}
-
-    def of(self, experiment: Experiment) -> Path:
-        key = experiment.data, experiment.nodes, experiment.seed
-        if key not in self._prepared:
-            self._prepared[key] = prepare(experiment)
-        return self._prepared[key]
-
-
 def _checked(
-    config: Config, overrides: Overrides, out: Folder | None, display: Display, data: _Data
+    config: Config, overrides: Overrides, out: Folder | None, display: Display
 ) -> tuple[SweepFolder, list[Point], str]:
     points = load_sweep(config, overrides)
     name = points[0].loaded.name
     sweep = SweepFolder(destination(out or Path("runs") / name).resolve())
     sweep.require_ours()
     notices = []
+    prepared: dict[object, Path] = {}  # each split is checked once, however many points share it
     for point in points:
         experiment = point.loaded.experiment
+        split = experiment.data, experiment.nodes, experiment.seed
         try:
-            notices += point.loaded.notices + length_notices(experiment, data.of(experiment))
+            prepared[split] = prepared.get(split) or prepare(experiment)
+            notices += point.loaded.notices + length_notices(experiment, prepared[split])
         except InputError as error:
             keys = " ".join(f"{key}={value}" for key, value in point.keys.items())
             raise InputError(f"{error}\nIn the sweep's run with {keys}" if keys else str(error)) from None
@@ -123,7 +112,7 @@ def _finish(sweep: SweepFolder, runs: Sequence[PendingRun], placement: Placement
         raise
     finally:
         sweep.write_table()
-    unfinished = [folder.path.name for folder in folders if not _finished(folder)]
+    unfinished = [folder.path.name for folder in folders if _state(folder) != "finished"]
     if len(unfinished) < len(folders):
         leave_report(sweep.path, display.notify)
     for folder in folders:
@@ -163,10 +152,6 @@ def _state(folder: RunFolder) -> str:
     return state_in(summary_of(folder))
 
 
-def _finished(folder: RunFolder) -> bool:
-    return _state(folder) == "finished"
-
-
 def _report_once(folder: RunFolder, display: Display) -> None:
-    if _finished(folder) and not (folder.path / PAGE).exists():
+    if _state(folder) == "finished" and not (folder.path / PAGE).exists():
         leave_report(folder.path, display.notify)

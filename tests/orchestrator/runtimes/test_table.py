@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import gossiplab
 from gossiplab.cli import run as commands
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 from gossiplab.runtimes import RUNTIMES
 
 TINY = ["nodes=2", "train.steps=10", "train.device=cpu"]

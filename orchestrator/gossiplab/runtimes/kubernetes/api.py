@@ -35,7 +35,7 @@ class Api:
     def __init__(
         self, namespace: str | None, kubeconfig: str | None = None, context: str | None = None
     ) -> None:
-        """By default, the kubeconfig, context and namespace that kubectl would use."""
+        """By default it takes the kubeconfig, context and namespace that kubectl would use."""
         files = (kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
         kubeconfig = os.pathsep.join(str(Path(file).expanduser().absolute()) for file in files if file)
         self._settings = client.Configuration()
@@ -62,7 +62,8 @@ class Api:
             return bool(self._call("check your rights", review, body)["status"]["allowed"])
 
         rights = ((verb, *resource) for resource, verbs in RIGHTS.items() for verb in verbs)
-        if missing := [f"{right[0]} {right[2]}" for right in rights if not may(*right)]:
+        missing = [f"{verb} {resource}" for verb, group, resource in rights if not may(verb, group, resource)]
+        if missing:
             raise RunError(
                 f"in the namespace `{self.namespace}` you lack the rights to {', '.join(missing)}. "
                 "Choose another --namespace, or ask for the role in docs/running.md"
@@ -79,11 +80,11 @@ class Api:
         return self._call(f"create a {body['kind']}", create, self.namespace, body)
 
     def job(self, name: str) -> Object:
-        """Empty if there is none."""
+        """Returns the Job, or an empty dict if there is none."""
         return self._call("read a Job", self._batch.read_namespaced_job, name, self.namespace, gone=True)
 
     def delete_job(self, name: str) -> None:
-        """With all that it owns."""
+        """Deletes the Job with all that it owns."""
         delete = self._batch.delete_namespaced_job
         self._call("delete a Job", delete, name, self.namespace, propagation_policy="Background", gone=True)
 
@@ -96,7 +97,7 @@ class Api:
         return list(self._call("list events", read, self.namespace, field_selector=about)["items"])
 
     def execute(self, pod: str, command: list[str]) -> io.BufferedIOBase:
-        """The command's standard input and output."""
+        """Runs the command in the pod, and returns a stream to its standard input and from its output."""
         channels = {"stdin": True, "stdout": True, "_preload_content": False}
         # `stream` alters the client that it is given, so that no other thread may share it.
         with self._explained("reach the run's store"), client.ApiClient(self._settings) as own:

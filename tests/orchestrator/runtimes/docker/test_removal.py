@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from gossiplab.runtimes.docker.compose import ContainerSetup
-from gossiplab.runtimes.docker.removal import new_stage, remove_run
+from gossiplab.runtimes.docker.runtime import new_stage, remove_run
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.errors import RunError
 

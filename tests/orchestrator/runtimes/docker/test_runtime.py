@@ -17,8 +17,7 @@ from gossiplab.cli.status import down
 from gossiplab.runs.folder import locked
 from gossiplab.runtimes.docker.compose import PROJECT_LABEL, STAGE_LABEL, project_name
 from gossiplab.runtimes.docker.engine import compose_command
-from gossiplab.runtimes.docker.removal import remove_project
-from gossiplab.runtimes.docker.runtime import Containers
+from gossiplab.runtimes.docker.runtime import Containers, remove_project
 from gossiplab.runtimes.runtime import Job
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.contract.runfolder import RunFolder

@@ -14,7 +14,7 @@ from gossiplab.runs.display import Display
 from gossiplab.runs.folder import create_run, locked, prepare
 from gossiplab.runtimes.kubernetes import Options
 from gossiplab.runtimes.kubernetes.api import Api
-from gossiplab.runtimes.kubernetes.removal import note_attempt, noted_attempts
+from gossiplab.runtimes.kubernetes.pods import note_attempt
 from gossiplab.runtimes.kubernetes.runtime import KubernetesRuntime
 from gossiplab.runtimes.runtime import Runtime
 from gossiplab_node.contract.runfolder import RunFolder
@@ -94,7 +94,7 @@ def test_what_cannot_be_removed_is_told_once_with_the_command_for_it(tmp_path):
         gossiplab.RunError, match=r"--context mine --namespace session delete job gossiplab-1-store$"
     ):
         KubernetesRuntime.hand_over(run_folder(tmp_path), Runtime())
-    assert list(noted_attempts()) == []
+    assert list(KubernetesRuntime.find_leftovers()) == []
 
 
 def test_the_pods_of_a_run_are_removed_only_once_its_command_has_gone(tmp_path, monkeypatch, capsys):

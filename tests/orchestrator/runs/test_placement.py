@@ -1,4 +1,4 @@
-from gossiplab.runs.session import Placement
+from gossiplab.runs.placement import Placement
 
 EARLIER = {"runtime": "kubernetes", "workers": 5, "cluster": {"image": "old", "claim": "mine", "shelf": "1"}}
 
