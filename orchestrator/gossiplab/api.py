@@ -45,7 +45,7 @@ def run(
         >>> results = gossiplab.run("quickstart", {"topology": "torus"}, runtime="local")
         >>> results.metrics.groupby("step").loss.mean()
     """
-    placement = Placement(runtime, workers, None, dashboard, options, keep_runtime=True)
+    placement = Placement(runtime, workers, None, dashboard, options)
     with Display(quiet) as display:
         folder = start_run(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")
@@ -85,7 +85,7 @@ def sweep(
         >>> results = gossiplab.sweep("quickstart", {"seed": range(3), "topology": ["ring", "torus"]})
         >>> results.runs.groupby("topology").bytes_sent.mean()
     """
-    placement = Placement(runtime, workers, jobs, dashboard, options, keep_runtime=True)
+    placement = Placement(runtime, workers, jobs, dashboard, options)
     with Display(quiet) as display:
         folder = start_sweep(config, overrides, out, placement, display)
         display.notify(f"Results: {folder.path}")

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple
 
 from gossiplab_node.errors import PeerError
 from gossiplab_node.files import DRAFT, write_atomically
@@ -27,20 +27,6 @@ class File(NamedTuple):
     """They can be read once, and only until the next file is asked for."""
 
 
-class Folder(Protocol):
-    def list(self, under: str = "") -> dict[str, Stamp]:
-        """Returns every file in or below the subfolder `under`."""
-
-    def read(self, names: Sequence[str]) -> Iterator[File]:
-        """Yields the files, except those that are gone."""
-
-    def write(self, files: Iterable[File]) -> None:
-        """Writes the files in that order, and each whole or not at all."""
-
-    def remove(self, names: Sequence[str]) -> None:
-        """Removes files or subfolders."""
-
-
 class LocalFolder:
     def __init__(self, root: Path, *, durable: bool = False) -> None:
         self._root, self._durable = root, durable
@@ -51,6 +37,7 @@ class LocalFolder:
         return self._root / name
 
     def list(self, under: str = "") -> dict[str, Stamp]:
+        """Returns every file in or below the subfolder `under`."""
         stamps = {}
         for parent, _, names in os.walk(self.path(under)):
             for path in (Path(parent, name) for name in names if not Path(name).match(DRAFT)):
@@ -59,15 +46,18 @@ class LocalFolder:
         return stamps
 
     def read(self, names: Sequence[str]) -> Iterator[File]:
+        """Yields the files, except those that are gone."""
         for name in names:
             with suppress(FileNotFoundError):
                 yield from read_file(name, self.path(name))
 
     def write(self, files: Iterable[File]) -> None:
+        """Writes the files in that order, and each whole or not at all."""
         for file in files:
             write_atomically(self.path(file.name), file.blocks, durable=self._durable)
 
     def remove(self, names: Sequence[str]) -> None:
+        """Removes files or subfolders."""
         for path in map(self.path, names):
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)  # a mount point stays, empty

@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from gossiplab_node.contract.store_layout import is_manifest
-from gossiplab_node.sync.folder import File, Folder, Stamp
+from gossiplab_node.sync.folder import File, LocalFolder, Stamp
+from gossiplab_node.sync.wire import RemoteFolder
+
+Folder = LocalFolder | RemoteFolder
 
 BATCH = 256
 """The most files that a broken connection makes it send again."""

@@ -1,4 +1,4 @@
-"""Both ends of a `Folder` over a stream of bytes, which is TLS for a worker and `kubectl exec`'s for the user.
+"""Carries a `LocalFolder`'s four operations over a stream: TLS for a worker, `kubectl exec` for the user.
 
 A message is a line of JSON. A series of files is a message for each, followed by its bytes, and then `null`.
 Every request ends with an answer, which may tell of an OSError. Over TLS, a worker and the store show each other

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import docker
-from docker.errors import NotFound
 from docker.models.containers import Container
 
 from gossiplab.dashboard.stack import Record, Stack, State, wait_until_ready
@@ -61,7 +60,7 @@ class ComposeStack(Stack):
 
     def attach(self, record: Record, ports: Mapping[int, int], network: str | None) -> dict[int, str]:
         with connected("attach Prometheus to the run's network") as client:
-            if network not in _networks(client.containers.get(record.handle)):
+            if network not in client.containers.get(record.handle).attrs["NetworkSettings"]["Networks"]:
                 client.api.connect_container_to_network(record.handle, network)
             # Every run has a `worker-0`, and Prometheus may be on many runs' networks, so it gets addresses.
             members = client.containers.list(filters={"network": network}, ignore_removed=True)
@@ -72,18 +71,9 @@ class ComposeStack(Stack):
         found = [worker for worker in ports if hosts.get(worker_name(worker))]
         return {worker: f"{hosts[worker_name(worker)]}:{ports[worker]}" for worker in found}
 
-    def detach(self, record: Record, network: str | None) -> None:
-        with connected("detach Prometheus from the run's network") as client, suppress(NotFound):
-            if network in _networks(client.containers.get(record.handle)):
-                client.api.disconnect_container_from_network(record.handle, network, force=True)
-
 
 def _project(state: State) -> str:
     return f"gossiplab-dashboard-{os.getuid()}-{hashlib.sha256(bytes(state.path)).hexdigest()[:8]}"
-
-
-def _networks(container: Container) -> set[str]:
-    return set(container.attrs["NetworkSettings"]["Networks"])
 
 
 def _start_grafana(state: State, offline: bool) -> str:

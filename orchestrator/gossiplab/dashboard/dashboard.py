@@ -87,14 +87,11 @@ class Dashboard:
             targets = [_target(run, worker, address) for worker, address in addresses.items()]
             _publish(self._state.targets / f"live-{_key(run)}.json", json.dumps(targets))
 
-    def release(self, run: str, folder: RunFolder, workers: int, network: str | None) -> None:
-        """Keeps the final values that the workers wrote, stops scraping them, and leaves their network."""
+    def release(self, run: str, folder: RunFolder, workers: int) -> None:
+        """Keeps the final values that the workers wrote, and stops scraping them."""
         with _logged(f"The dashboard cannot keep the final values of {run}"):
-            try:
-                (self._state.targets / f"live-{_key(run)}.json").unlink(missing_ok=True)
-                self._serve(run, {worker: _final_values(folder, worker) for worker in range(workers)})
-            finally:
-                self._stack.detach(self._record, network)
+            (self._state.targets / f"live-{_key(run)}.json").unlink(missing_ok=True)
+            self._serve(run, {worker: _final_values(folder, worker) for worker in range(workers)})
 
     def stop(self) -> None:
         """Removes this stack with its samples, unless another running command uses it."""

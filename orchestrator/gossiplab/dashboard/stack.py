@@ -100,9 +100,6 @@ class Stack(ABC):
         """Lets Prometheus reach the workers, and returns the `HOST:PORT` of each."""
         return {worker: f"127.0.0.1:{port}" for worker, port in ports.items()}
 
-    def detach(self, record: Record, network: str | None) -> None:  # noqa: B027
-        """Undoes `attach`."""
-
 
 def wait_until_ready(port: Callable[[], int | None]) -> int:
     """Returns Prometheus's port on 127.0.0.1 once it answers there.

@@ -26,14 +26,14 @@ from gossiplab_node.files import DRAFT, write_atomically
 
 
 def prepare(experiment: Experiment) -> Path:
-    """The prepared data. Raises InputError if it cannot be split as the experiment asks."""
+    """Returns the prepared data. Raises InputError if it cannot be split as the experiment asks."""
     data = data_of(experiment)
     Split.make(data, experiment.data, experiment.nodes, experiment.seed)
     return data
 
 
 def length_notices(experiment: Experiment, data: Path) -> list[str]:
-    """Those that the loader cannot give, since the length of a round depends on the data."""
+    """Returns the notices about a run's length that must wait for the data, which gives a round's length."""
     if not experiment.algorithm.local_epochs:
         return []
     return experiment.length(steps_per_epoch(experiment, data)).notices
@@ -77,7 +77,7 @@ def require_empty(path: Path) -> None:
 
 
 def _holds_anything(path: Path) -> bool:
-    """What a run left that never got its summary.json, as on a full disk, does not count."""
+    """Says whether the folder has content. The remains of a run that never got its summary.json do not count."""
     folder, entries = RunFolder(path), set(path.iterdir())
     if path / ".lock" in entries:
         entries -= {path / ".lock", path / usercode.DRAFT, folder.config, *path.glob(DRAFT)}
@@ -101,7 +101,7 @@ def create_run(experiment: Experiment, path: Path, code: Code | None = None) -> 
         code.write(folder.code)
         write_atomically(folder.config, dump_experiment(experiment), durable=True)
         folder.update_summary(
-            status="interrupted",  # which is the truth, should nothing get to say otherwise
+            status="interrupted",  # it stays so if the command is killed
             nodes=experiment.nodes,
             **describe_origin(experiment, folder.path, code),
             gossiplab=exact_version(),

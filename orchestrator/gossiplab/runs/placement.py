@@ -27,8 +27,6 @@ class Placement:
     dashboard: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     """The runtime's own options. One that is None was not given."""
-    keep_runtime: bool = False
-    """Whether a runtime that allows it stays open for this process's next call."""
 
     def __post_init__(self) -> None:
         for name, count in (("workers", self.workers), ("jobs", self.jobs)):
@@ -55,7 +53,8 @@ class Placement:
         with registered(), self._open_runtime(notify) as runtime:
             dashboard = None
             if runtime.dashboard:
-                dashboard = (Dashboard.start if self.dashboard else Dashboard.find)(runtime.dashboard)
+                get = Dashboard.start if self.dashboard else Dashboard.find
+                dashboard = get(runtime.dashboard)
             elif self.dashboard:
                 notify(f"No dashboard: {runtime.why_no_dashboard}.")
             try:
@@ -70,17 +69,15 @@ class Placement:
 
     @contextmanager
     def _open_runtime(self, notify: Callable[[str], object]) -> Iterator[Runtime]:
-        """A kept runtime is used again only while a new one would inherit the same from this process."""
-        key = self.runtime, frozenset(self.options.items()), Path.cwd(), frozenset(os.environ.items())
-        kept = _idle.pop(key, None) if self.keep_runtime else None
-        runtime = kept or open_runtime(self.runtime or AUTO, self.options, notify)
+        """Keeps a reusable runtime open, for as long as a new one would inherit the same from this process."""
+        key = self.runtime, repr(self.options), Path.cwd(), frozenset(os.environ.items())
+        runtime = _idle.pop(key, None) or open_runtime(self.runtime or AUTO, self.options, notify)
         try:
             yield runtime
         finally:
-            if self.keep_runtime:
-                _close_idle()
-            keep = self.keep_runtime and runtime.reusable
-            if not keep or _idle.setdefault(key, runtime) is not runtime:  # another thread may have kept one
+            _close_idle()
+            # Another thread may have just kept one.
+            if not runtime.reusable or _idle.setdefault(key, runtime) is not runtime:
                 runtime.close()
 
 

@@ -138,7 +138,7 @@ class Session:
             clean_up.callback(workers.stop)
             workers.start()
             if self.dashboard:
-                clean_up.callback(self.dashboard.release, job.name, job.folder, job.workers, workers.network)
+                clean_up.callback(self.dashboard.release, job.name, job.folder, job.workers)
             supervise(job, workers, report)
             cells.tell()
 

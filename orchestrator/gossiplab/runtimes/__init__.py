@@ -30,11 +30,6 @@ AUTO, PREFERRED, FALLBACK = "auto", "docker", "local"
 OptionSet = Literal["Options", "RenderOptions"]
 
 
-@dataclass(frozen=True)
-class NoOptions:
-    """The options of a runtime that declares none."""
-
-
 def option(help: str, **limits: float) -> Any:
     """Declares a field of a runtime's options. It is None unless it is given. The limits are `min` and `max`."""
     return field(default=None, metadata={"help": help, **limits})
@@ -61,19 +56,22 @@ def declared_options(which: OptionSet = "Options") -> dict[str, tuple[str, Field
 
 
 def read_options(name: str, given: Mapping[str, Any], which: OptionSet = "Options") -> Any:
-    """Returns the runtime's dataclass with these values. Raises InputError for an unknown runtime or option."""
+    """Returns the runtime's dataclass with these values, or None if it declares none.
+
+    Raises InputError for an unknown runtime, and for an option that is not this runtime's.
+    """
     from gossiplab_node.config.section import suggest
 
     if name not in (AUTO, *RUNTIMES):
         raise InputError(f"the runtime `{name}` is unknown; {suggest(name, (AUTO, *RUNTIMES))}")
-    options, declared = option_classes(which).get(name, NoOptions), declared_options(which)
-    own = {each.name for each in fields(options)}
+    options, declared = option_classes(which).get(name), declared_options(which)
+    own = {each.name for each in fields(options)} if options else set()
     for key, value in given.items():
         if key not in declared:
             raise InputError(f"`{key}` is neither an argument nor an option of any runtime")
         if key not in own and value is not None:
             raise InputError(f"--{key.replace('_', '-')} is for --runtime {declared[key][0]}")
-    return options(**{key: given.get(key) for key in own})
+    return options(**{key: given.get(key) for key in own}) if options else None
 
 
 def open_runtime(name: str, options: Mapping[str, Any], notify: Callable[[str], object]) -> "Runtime":

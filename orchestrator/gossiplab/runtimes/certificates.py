@@ -21,7 +21,7 @@ def write_certificates(folder: Path, workers: int) -> None:
 
 
 def make_certificates(names: Iterable[str]) -> dict[str, bytes]:
-    """The `key_files` of all those parties."""
+    """Returns the content of all those parties' `key_files`, by the files' names."""
     authority = ec.generate_private_key(ec.SECP256R1())
     issuer = f"gossiplab run {x509.random_serial_number():x}"
     now = datetime.datetime.now(datetime.UTC)
@@ -41,7 +41,8 @@ def make_certificates(names: Iterable[str]) -> dict[str, bytes]:
 
     files = {AUTHORITY: certify(issuer, authority, x509.BasicConstraints(ca=True, path_length=0))}
     for name in names:
-        key, (_, key_file, certificate) = ec.generate_private_key(ec.SECP256R1()), key_files(name)
+        key = ec.generate_private_key(ec.SECP256R1())
+        _, key_file, certificate = key_files(name)
         files[certificate] = certify(name, key, x509.SubjectAlternativeName([x509.DNSName(name)]))
         files[key_file] = key.private_bytes(
             PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

@@ -118,7 +118,10 @@ class Workers(ABC):
     """
 
     network: str | None = None
-    """The Docker network on which they serve their metrics, if the runtime's dashboard is in Docker."""
+    """The Docker network on which they serve their metrics, if the runtime's dashboard is in Docker.
+
+    Prometheus joins it, so `stop` must disconnect its guests before removing it.
+    """
 
     def __init__(self, runtime: Any, job: Job) -> None:
         self.runtime, self.job = runtime, job
@@ -146,7 +149,7 @@ class Runtime:
     suit workers that are processes of this machine, and that end with the command.
 
     Args:
-        options: An instance of the `Options` that the runtime's package declares.
+        options: An instance of the `Options` that the runtime's package declares, or None if it has none.
         notify: Shows the user a line of text.
 
     Example:
@@ -174,7 +177,7 @@ class Runtime:
     They are then the defaults of `resume`, and so are the numbers of workers and of jobs.
     """
     reusable: ClassVar[bool] = False
-    """Whether the Python API may keep it open for the next call."""
+    """Whether it may stay open for this process's next call, as from Python."""
 
     def __init__(self, options: Any = None, notify: Callable[[str], object] = print) -> None:
         self.options: Any = options

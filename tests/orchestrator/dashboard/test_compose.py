@@ -71,10 +71,9 @@ def test_two_runs_with_the_same_worker_names(client, start_run, view_of, tmp_pat
 
     folder.live.mkdir()
     folder.final_metrics(0).write_text("gossiplab_step 1\n")
-    dashboard.release("a", folder, 1, networks["a"])
+    dashboard.release("a", folder, 1)
 
     view.wait(view.health, {("a", "0"): "finished", ("b", "0"): "running"})
-    assert [len(client.networks.get(name).containers) for name in networks.values()] == [1, 2]
     assert Dashboard.find(DashboardKind.COMPOSE).address == dashboard.address
     assert not caplog.text
 

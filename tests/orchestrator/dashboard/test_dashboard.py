@@ -77,7 +77,7 @@ def test_panels_during_and_after_a_run(runtime, held_run, view_of, tmp_path):
     assert min(view.panel("Memory")[0].values()) > 50e6
 
     go_on()
-    assert process.wait() == 0
+    assert process.wait() == 0  # which it is not if Prometheus keeps the run's network from being removed
     view.wait(lambda: list(view.health().values()), ["finished"] * 2)
 
     ((run, _), _) = view.health()

@@ -101,7 +101,7 @@ def test_a_run_outlives_its_dashboard(program, tmp_path, caplog):
     dashboard.stop()
 
     dashboard.watch("ring", {0: 1}, None)
-    dashboard.release("ring", RunFolder(tmp_path), 1, None)
+    dashboard.release("ring", RunFolder(tmp_path), 1)
 
     assert "cannot show ring" in caplog.text
     assert not State("local").path.exists()

@@ -51,7 +51,7 @@ def test_runs_that_finish_fail_and_restart(program, view_of, tmp_path, dead_port
         folder.live.mkdir()
         for index, worker in enumerate(finished):
             folder.final_metrics(index).write_bytes(worker.render())
-        dashboard.release(run, folder, workers, None)
+        dashboard.release(run, folder, workers)
         shutil.rmtree(folder.live)
 
     def serve(*worker):
