@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import asdict, dataclass
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from gossiplab.paths import SHIPPED, state_folder
@@ -116,6 +115,8 @@ def wait_until_ready(port: Callable[[], int | None]) -> int:
 
 
 def _is_ready(port: int) -> bool:
+    from http.client import HTTPConnection, HTTPException  # every run imports this module
+
     connection = HTTPConnection("127.0.0.1", port, timeout=2)  # urllib would follow http_proxy
     with closing(connection), suppress(OSError, HTTPException):
         connection.request("GET", "/-/ready")
