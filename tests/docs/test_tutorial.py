@@ -61,7 +61,8 @@ def follow(folder):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """The reader's folder, with a dashboard of its own that is stopped whatever happens."""
+    """The reader's folder, on a machine without Docker. Its dashboard is stopped whatever happens."""
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     yield tmp_path
     run_line("gossiplab down", tmp_path)
