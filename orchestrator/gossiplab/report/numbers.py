@@ -40,11 +40,13 @@ def count(mean: float, margin: float = math.nan) -> str:
     return with_margin(mean, margin, 0)
 
 
+def decimals(objective: Objective, mean: float) -> int:
+    """A percentage has two decimals, and any other objective four significant digits."""
+    return 2 if objective.is_share else max(0, 3 - magnitude(mean))
+
+
 def score(objective: Objective, mean: float, margin: float = math.nan) -> str:
-    """A share as a percentage without its sign, and any other objective to four significant digits."""
-    if objective.is_share:
-        return percent(mean, margin)
-    return with_margin(mean, margin, max(0, 3 - magnitude(mean)))
+    return with_margin(objective.scale * mean, objective.scale * margin, decimals(objective, mean))
 
 
 def target_name(objective: Objective, target: float) -> str:

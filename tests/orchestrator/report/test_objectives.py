@@ -70,6 +70,7 @@ def test_tables_and_figures_are_in_the_objectives_own_terms(judged, answer):
     cells, notes = answer(runs, ["400", "300"])
     shown = [cells["sparq"][key] for key in ("Nodes' own rmse", "Bytes to 400", "Bytes to 300")]
     assert shown == ["250.0", "800 B †", "1.20 kB"]
+    assert cells["sparq"]["Spread over nodes"] == "± 0.0"
     assert "less than 3% below local" in notes
 
     report = Report(runs, [300])

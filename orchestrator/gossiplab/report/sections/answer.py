@@ -140,7 +140,8 @@ def _results(comparison: Comparison, reaches: dict[Group, list[Reach]]) -> Table
         final = _estimates([run.summary for run in group.finished], keys)
         row |= _columns(final)
         shown[f"Nodes' own {objective.label}"] = numbers.score(objective, *final[own])
-        shown["Spread over nodes"] = "± " + numbers.score(objective, final[spread][0])
+        digits = numbers.decimals(objective, final[own][0])
+        shown["Spread over nodes"] = f"± {objective.scale * final[spread][0]:,.{digits}f}"
         shown[f"Averaged model ({objective.unit})"] = numbers.score(objective, *final[average])
         if has_validation:
             shown[f"Validation ({objective.unit})"] = numbers.score(objective, *final[validation])
