@@ -22,10 +22,9 @@ HEADROOM = 0.005
 
 
 def problem(group: Group) -> Hashable:
-    """Groups with the same data, partition, model and number of nodes can be ranked against each other."""
-    return frozenset(
-        item for item in group.settings.items() if item[0].partition(".")[0] in ("data", "model", "nodes")
-    )
+    """Groups with the same task, data, partition, model and number of nodes can be ranked against each other."""
+    sections = "task", "data", "model", "nodes"
+    return frozenset(item for item in group.settings.items() if item[0].partition(".")[0] in sections)
 
 
 class Comparison:
@@ -88,7 +87,7 @@ class Comparison:
     def _shares_target_with(self, group: Group) -> Hashable:
         if problem(group) in self._local_scores:
             return problem(group)
-        return group.settings.get("data.name"), group.settings.get("model.name")
+        return tuple(group.settings.get(key) for key in ("task", "data.name", "model.name"))
 
     def _default_target(self, rivals: Sequence[Group]) -> float:
         """The hardest whole percent, or number of three digits, that every seed of every contender ends beyond."""

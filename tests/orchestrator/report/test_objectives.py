@@ -65,6 +65,13 @@ def test_the_default_target_is_a_little_worse_than_the_contenders_end(judged, ob
     assert targets == [[pytest.approx(target, nan_ok=True)]] * len(ends)
 
 
+def test_two_tasks_with_one_objective_have_a_target_each(judged, tmp_path):
+    (tmp_path / "tasks.py").write_text("class One: ...\nclass Other: ...")
+    ends = {"One": 2, "Other": 4}
+    runs = [judged(RMSE, name, [end], task=f"{tmp_path}/tasks.py:{name}") for name, end in ends.items()]
+    assert list(Comparison(load(*runs)).targets.values()) == [[2.01], [4.02]]
+
+
 def test_tables_and_figures_are_in_the_objectives_own_terms(judged, answer):
     runs = [judged(RMSE, "a", (900, 400, 250)), judged(RMSE, "b", [410], algorithm="local", sent=0)]
     cells, notes = answer(runs, ["400", "300"])
