@@ -68,7 +68,7 @@ class Blueprint(BaseModel, frozen=True):
         """A model that the task builds by itself goes by the task's name, so that no reader takes it for the zoo's."""
         keys = ("input_shape", "classes", "mean", "std", "input_type", "class_names")
         name, options = experiment.model.name, experiment.model.options
-        if has_own_model and not is_plugin(name):
+        if experiment.task and has_own_model and not is_plugin(name):
             name, options = experiment.task, {}
         return cls(
             model=Path(name).name,
