@@ -1,5 +1,9 @@
 """Models for the digits that do more than chain layers. Each is ordinary PyTorch."""
 
+import copy
+import dataclasses
+import enum
+
 import numpy as np
 import torch
 from torch import nn
@@ -197,3 +201,47 @@ def with_opacus(input_shape, classes):
     from opacus import GradSampleModule
 
     return GradSampleModule(Plain(input_shape, classes))
+
+
+class Phase(enum.Enum):
+    WARM, MAIN = 1, 2
+
+
+@dataclasses.dataclass
+class Seen:
+    rows: int
+
+
+class Phased(Plain):
+    """It freezes a layer after a while, and keeps values of many types."""
+
+    def __init__(self, input_shape, classes):
+        super().__init__(input_shape, classes)
+        self.phase, self.gains, self.scale, self.steps = (
+            Phase.WARM,
+            {Phase.WARM: 1, Phase.MAIN: 2},
+            np.sqrt(4),
+            0,
+        )
+
+    def features(self, x):
+        self.seen, self.steps = Seen(len(x)), self.steps + self.training
+        if self.steps == 5:
+            self.phase = Phase.MAIN
+            self.hidden.requires_grad_(False)
+        return super().features(x) * (self.gains[self.phase] / self.scale.item() if self.training else 1)
+
+
+class WithAverage(Plain):
+    """It is evaluated by a running average of its last layer."""
+
+    def __init__(self, input_shape, classes):
+        super().__init__(input_shape, classes)
+        self.average = copy.deepcopy(self.out).requires_grad_(False)
+
+    def forward(self, x):
+        if not self.training:
+            return self.average(self.features(x.flatten(1)))
+        for own, latest in zip(self.average.parameters(), self.out.parameters(), strict=True):
+            own.lerp_(latest.detach(), 0.5)
+        return super().forward(x)

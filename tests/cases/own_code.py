@@ -1,6 +1,7 @@
 """Algorithms, codecs and metrics as their authors write them, mistakes included."""
 
 import collections
+import itertools
 import os
 import signal
 from pathlib import Path
@@ -165,3 +166,50 @@ def unreduced_loss(outputs, labels):
 
 def forgets_to_return(parameters, lr):
     torch.optim.SGD(parameters, lr)
+
+
+class WarmsUp(torch.optim.SGD):
+    calls = 0
+
+    def step(self):
+        self.calls += 1
+        self.param_groups[0]["lr"] *= min(1, self.calls / 15)
+        super().step()
+
+
+def with_a_scheduler(parameters, lr):
+    return torch.optim.lr_scheduler.LambdaLR(torch.optim.SGD(parameters, lr), lambda t: t / 10).optimizer
+
+
+class Balanced:
+    counts = 1
+
+    def __call__(self, outputs, labels):
+        self.counts += labels.bincount(minlength=10)
+        return torch.nn.functional.cross_entropy(outputs, labels, 1 / self.counts)
+
+
+balanced_loss = Balanced()
+
+
+class CountsWithAnIterator(Averaging):
+    def initial_state(self):
+        self.rounds = itertools.count(2)
+        return {}
+
+    async def communicate(self, peers, round):
+        self.weights.lerp_(await self.mean(peers, round, self.weights), 1 / next(self.rounds))
+
+
+class MakesAnOptimizerLate(Averaging):
+    outer = None
+
+    async def communicate(self, peers, round):
+        self.outer = self.outer or torch.optim.SGD([self.weights], 1, momentum=0.5)
+        self.weights.grad = self.weights - await self.mean(peers, round, self.weights)
+        self.outer.step()
+
+
+class TossesACoin(Averaging):
+    def trains(self, round):
+        return np.random.rand() < 0.5

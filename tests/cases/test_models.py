@@ -29,6 +29,7 @@ ZOO = [
     "InitializedByData",
     "Annealed",
     "Recomputed",
+    "Phased",
     "Recurrent",
     "from_a_global",
     "in_bfloat16",
@@ -137,3 +138,13 @@ def test_a_run_keeps_its_precision_on_another_processor(run, tmp_path, has_bf16)
     assert moved.summary["restarts"] == 1
     assert moved.summary["precision"] == calm.summary["precision"] == ("bf16" if has_bf16 else "fp32")
     assert moved.model_files() == calm.model_files()
+
+
+def test_the_averaged_model_is_the_mean_of_the_saved_ones(run, digits):
+    finished = run(config("WithAverage"), "data.partition=sorted", workers=2)
+    saved = [load_file(finished.folder.model(node)) for node in range(NODES)]
+    model = build("WithAverage").eval()
+    model.load_state_dict({key: sum(state[key] for state in saved) / NODES for key in saved[0]})
+    [(inputs, labels)] = digits.evaluation("test", 1000)
+    expected = torch.nn.functional.cross_entropy(model(inputs), labels).item()
+    assert finished.table("average")[-1]["test_loss"] == pytest.approx(expected, 1e-5)

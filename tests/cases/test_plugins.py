@@ -24,6 +24,10 @@ SMALL = {"nodes": 4, "model": "mlp", "train": {"steps": 20, "eval_every": 1, "de
         (f"algorithm={FILE}:SendsTensor", "must be bytes, not Tensor"),
         (f"algorithm={{name: choco, compressor: '{FILE}:ErrorFeedback'}}", "keep no state"),
         (f"algorithm={{name: choco, compressor: '{FILE}:KeepsTheScale'}}", "more than its arguments"),
+        (f"algorithm={FILE}:CountsWithAnIterator", "a restart would lose"),
+        (f"algorithm={FILE}:MakesAnOptimizerLate", "a restart would lose"),
+        (f"train.loss={FILE}:balanced_loss", "may keep no state"),
+        (f"train.optimizer={FILE}:with_a_scheduler", "nothing would step"),
         (f"train.metrics={FILE}:hits", "`hits` must return one number"),
         (f"train.loss={FILE}:unreduced_loss", r"shape \(32,\)"),
         (f"train.optimizer={FILE}:forgets_to_return", "returned NoneType"),
@@ -54,8 +58,18 @@ def test_a_codec_may_overwrite_its_input(run):
     assert careful.model_files() == careless.model_files()
 
 
-def test_what_a_model_and_an_algorithm_keep_in_attributes_survives_a_restart(run, tmp_path):
-    overrides = f"algorithm={FILE}:RemembersInAttributes", f"model={HERE}/awkward_models.py:Annealed"
+def test_who_trains_depends_neither_on_placement_nor_on_stops(run):
+    algorithm = f"algorithm={{name: '{FILE}:TossesACoin', local_steps: 4}}"
+    assert (
+        run(SMALL, algorithm).model_files()
+        == run(SMALL, algorithm, "train.eval_every=0", workers=2).model_files()
+    )
+
+
+@pytest.mark.parametrize("model", ["Annealed", "Phased"])
+def test_what_plugins_keep_in_attributes_survives_a_restart(run, tmp_path, model):
+    overrides = [f"algorithm={FILE}:RemembersInAttributes", f"model={HERE}/awkward_models.py:{model}"]
+    overrides.append(f"train.optimizer={FILE}:WarmsUp")
     calm = run(SMALL, *overrides)
     killed = run(SMALL, *overrides, "checkpoint.every=10", f"algorithm.options.marker={tmp_path / 'killed'}")
     assert "from the checkpoint at step 10" in killed.folder.log(0).read_text()

@@ -39,6 +39,11 @@ def test_a_remainder_is_told_before_the_run():
     assert not notices("train.steps=103", "algorithm.rounds=1")
 
 
+def test_local_is_not_given_a_length_in_rounds_that_it_does_not_have():
+    with pytest.raises(InputError, match="local has no rounds of its own"):
+        load_experiment({"algorithm": "local", "train": {"rounds": 20}})
+
+
 def test_only_one_length_may_be_given():
     with pytest.raises(InputError, match="only one of `steps`, `epochs` and `rounds`"):
         load_experiment({"train": {"rounds": 3, "epochs": 2}})

@@ -6,6 +6,7 @@ import torch
 
 from gossiplab_node.algorithms import Algorithm, AlgorithmSpec
 from gossiplab_node.algorithms.collectives import gossip
+from gossiplab_node.algorithms.dpsgd import Dpsgd
 from gossiplab_node.algorithms.fedavg import FedAvg
 from gossiplab_node.tasks import Classification, Objective
 from gossiplab_node.training import Stepper, VirtualClock
@@ -89,3 +90,14 @@ def scaled_loss(outputs, labels, scale):
 
 def scaled_sgd(parameters, lr, scale):
     return torch.optim.SGD(parameters, scale * lr)
+
+
+class Anchored(Dpsgd):
+    """It is drawn back to where it began, by more at a higher rate."""
+
+    def initial_state(self):
+        return {"anchor": self.weights.clone()}
+
+    async def communicate(self, peers, round):
+        await super().communicate(peers, round)
+        self.weights.lerp_(self.state["anchor"], round.lr / (round.lr + round.lr**0.5))

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -114,3 +115,8 @@ def test_the_manuals_algorithm_runs_as_it_is_printed(run, tmp_path):
     without, held = (run(SMALL, own, f"algorithm.options.mu={mu}") for mu in (0, 5))
     assert without.model_files() == run(SMALL, "algorithm.local_steps=5").model_files()
     assert held.table("metrics")[-1]["loss"] > without.table("metrics")[-1]["loss"]
+
+
+def test_fine_tuning_under_a_users_algorithm_keeps_the_mask(run):
+    finished = run(SMALL, f"algorithm={OWN}:Anchored", "pruning={strategies: [], cells: [gup-80-finetune]}")
+    assert pd.read_csv(finished.folder.table("pruning")).sparsity.iloc[-1] == pytest.approx(0.8, abs=1e-3)

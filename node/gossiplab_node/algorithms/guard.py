@@ -24,24 +24,16 @@ class GuardedAlgorithm:
         algorithm = self.algorithm
         self.trains, self.lr_factor = algorithm.trains, algorithm.lr_factor
         self.adjusts = type(algorithm).adjust is not Algorithm.adjust
-        self._attributes = None
-        if is_plugin(self._name):
-            if not isinstance(getattr(algorithm, "state", None), dict):
-                raise self._error(
-                    "`initial_state` must return a dict, and an `__init__` must call its parent's"
-                )
-            self._require_own_vectors()
-            self._attributes = Attributes(
-                lambda: vars(algorithm),
-                lambda: [algorithm.weights, algorithm.values, *setting.shared_values()],
-            )
+        if not isinstance(getattr(algorithm, "state", None), dict):
+            raise self._error("`initial_state` must return a dict, and an `__init__` must call its parent's")
+        self._require_own_vectors()
+        self._attributes = Attributes(
+            lambda: vars(algorithm), lambda: [algorithm.weights, algorithm.values, *setting.shared_values()]
+        )
 
     async def communicate(self, peers: Peers, round: Round) -> None:
-        if self._attributes is None:
-            await self.algorithm.communicate(peers, round)
-            return
         checked = _CheckedPeers(peers)
-        work: Any = self.algorithm.communicate(checked, round)
+        work: Any = self.algorithm.communicate(checked if is_plugin(self._name) else peers, round)
         if not inspect.isawaitable(work):
             raise self._error("`communicate` must be defined with `async def`")
         if await work is not None:
@@ -62,15 +54,13 @@ class GuardedAlgorithm:
         return {f"algorithm_{name}": float(value) for name, value in self.algorithm.figures().items()}
 
     def state_dict(self) -> dict[str, Any]:
-        if self._attributes:
-            return {"attributes": self._attributes.save()}
-        return {"algorithm": self.algorithm.state}
+        return {"attributes": self._attributes.save()}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        if self._attributes and "attributes" in saved:
+        if "attributes" in saved:
             self._attributes.restore(saved["attributes"])
             return
-        state = self.algorithm.state
+        state = self.algorithm.state  # a checkpoint of version 0.1.0 holds this alone
         for key, value in saved["algorithm"].items():
             now = state.get(key)
             if isinstance(now, Tensor) and (now.shape, now.dtype) == (value.shape, value.dtype):

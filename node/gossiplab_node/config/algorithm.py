@@ -164,7 +164,12 @@ class AlgorithmConfig(Section):
         spec = ALGORITHMS.get(name) or spec or AlgorithmSpec()
         defaults = _PLUGIN_DEFAULTS | spec.defaults if is_plugin(name) else spec.defaults
         if counts_rounds and "local_steps" not in defaults:
-            defaults = defaults | {"local_steps": 1, "local_epochs": None}
+            if not (self.local_steps or self.local_epochs):
+                raise InputError(
+                    f"{name} has no rounds of its own, so `train.rounds` gives it no length; give it the "
+                    "`algorithm.local_steps` or `algorithm.local_epochs` of the runs that it is compared with"
+                )
+            defaults = defaults | {"local_steps": None, "local_epochs": None}
         given = {key: value for key, value in self if key in defaults and value is not None}
         if "local_epochs" in given:
             given["local_steps"] = None

@@ -14,16 +14,23 @@ from gossiplab_node.state.tensorfile import octets
 _BOOKKEEPING = [name for name in vars(nn.Module()) if name.startswith("_") and name != "_buffers"]
 
 
-def unsaved_state(model: nn.Module) -> Attributes:
-    """All that the layers hold beside the state dict: counters, plain tensors, and buffers that do not persist."""
+def unsaved_state(model: nn.Module, *others: dict[str, Any]) -> Attributes:
+    """All that the layers hold beside the state dict: counters, plain tensors, and buffers that do not persist.
+
+    The dictionaries in `others` are saved along with it.
+    """
 
     def saved_elsewhere() -> Iterator[object]:
         yield from model.state_dict(keep_vars=True).values()
+        for table in others:  # an optimizer's state dict has these
+            yield from (
+                table.get(name) for name in ("state", "param_groups", "defaults") if "param_groups" in table
+            )
         for layer in model.modules():
             yield layer
             yield from (vars(layer).get(name) for name in _BOOKKEEPING)
 
-    return Attributes(lambda: [vars(layer) for layer in model.modules()], saved_elsewhere)
+    return Attributes(lambda: [*map(vars, model.modules()), *others], saved_elsewhere)
 
 
 @contextmanager

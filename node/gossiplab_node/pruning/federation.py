@@ -65,12 +65,12 @@ class LinkedFederation(Federation):
         self.counters, self.leads = self._peers.counters, node not in tree.parents
 
     def attach(self, model: FlatModel) -> None:
-        """The algorithm's state, such as push-sum's mass, outlasts a pruning wherever it still fits the model."""
+        """Single numbers in the algorithm's state, such as push-sum's mass, outlast a pruning. Vectors start anew."""
         before = self.algorithm.algorithm.state if self.algorithm else {}
         self.algorithm = GuardedAlgorithm(self._node, model.weights, model.values, self._setting)
         state = self.algorithm.algorithm.state
         for key, value in before.items():
-            if isinstance(value, Tensor) and key in state and value.shape == state[key].shape:
+            if isinstance(value, Tensor) and key in state and value.numel() == 1:
                 state[key].copy_(value)
 
     async def agree(self, selection: Flags | None, size: int) -> Flags:
@@ -86,10 +86,10 @@ class LinkedFederation(Federation):
         await self._peers.exchange(dict.fromkeys(children, payload), [])
         return selection
 
-    async def average(self) -> None:
+    async def average(self, lr: float) -> None:
         assert self.algorithm is not None
         setting, index = self._setting, self.counters.rounds
         self._peers.begin_round(index)
-        round = Round(index, setting.steps, 0, setting.graph.neighbourhood(self._node, index), NO_OUTAGE)
+        round = Round(index, setting.steps, lr, setting.graph.neighbourhood(self._node, index), NO_OUTAGE)
         await self.algorithm.communicate(self._peers, round)
         self._peers.end_round()

@@ -43,8 +43,8 @@ class Federation:
         assert selection is not None
         return selection
 
-    async def average(self) -> None:
-        """One round of the algorithm."""
+    async def average(self, lr: float) -> None:
+        """Runs one round of the algorithm, after steps at that rate."""
 
 
 def total_steps(config: FinetuneConfig, task: Task) -> int:
@@ -115,9 +115,12 @@ async def finetune(
     # The cubic ramp of Zhu and Gupta (2017): most goes early, while there is the most to spare.
     shares = {k * steps // (2 * stages): share * (1 - (1 - (k + 1) / stages) ** 3) for k in range(stages)}
     stops = sorted({*range(0, steps, config.local_steps), *shares, steps})
+    lr = task.lr(task.steps - 1)
     federation.attach(FlatModel(pruner.model, task.device))
     for start, stop in pairwise(stops):
-        await federation.average()
+        await federation.average(lr)
+        if start > 0:
+            pruner.enforce()  # a user's algorithm may have filled in what was pruned
         if start in shares:
             if share:
                 selection = pruner.select(shares[start]) if federation.leads else None
@@ -125,8 +128,10 @@ async def finetune(
             learner = _FineTuner(node, pruner, teacher, config, task)
             federation.attach(learner.model)
         await stepper.train(learner, range(start, stop), federation.algorithm)
+        lr = learner.lr(stop - 1)
         if not (math.isfinite(learner.mean_loss) and learner.model.weights.sum().isfinite()):
             raise RunError(
                 f"fine-tuning diverged on node {node} by step {stop}. Lower `pruning.finetune.lr`."
             )
-    await federation.average()
+    await federation.average(lr)
+    pruner.enforce()

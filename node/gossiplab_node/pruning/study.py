@@ -93,7 +93,7 @@ class Study:
         for encoding in ENCODINGS:  # one real round in each, whose result is dropped
             federation = self._federation(node, encoding)
             federation.attach(model)
-            await federation.average()
+            await federation.average(node.learner.task.lr(0))
             figures[f"exchange_bytes_{encoding}"] = federation.counters.bytes_sent
             model.values.copy_(pruned)
         return NodeReport(node=node.id, figures=figures)

@@ -9,6 +9,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from enum import Enum
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,12 +18,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gossiplab_node.errors import RunError
+from gossiplab_node.errors import InputError
 from gossiplab_node.plugins import is_library
 
 _COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "deque": deque}
 _LEFT = ("left", None)
 """Stands for a value that is left as the object made it, such as a function."""
+UNRESTORABLE = (
+    "your code keeps state that a restart would lose, or that the nodes of a worker would share. Keep it in "
+    "attributes of the model, the optimizer or the algorithm, and make optimizers and generators in `__init__` or "
+    "`initial_state`. Iterators cannot be saved, and a loss, a task or a stepper may keep no state"
+)
 
 
 class Attributes:
@@ -55,8 +61,10 @@ class Attributes:
             return "tensor" if isinstance(array, Tensor) else "array", (number, content)
 
         def save(value: Any) -> tuple[str, Any]:
-            if isinstance(value, np.generic):
-                value = value.item()
+            if isinstance(value, np.number | np.bool_) and np.isrealobj(value):
+                return "numpy", (value.dtype.str, value.item())
+            if isinstance(value, Enum):
+                return "enum", value.name
             if value is None or type(value) in (bool, int, float, str):
                 return "plain", value
             if id(value) in passed or id(value) in enclosing:
@@ -105,18 +113,16 @@ def _refill(array: Any, saved: Tensor, is_numpy: bool) -> Any:
 
 def _save_parts(value: Any, save: Callable[[Any], tuple[str, Any]]) -> tuple[str, Any]:
     if isinstance(value, dict):
-        return "dict", [(save(key), save(item)) for key, item in value.items()]
+        return "dict", [(_name(key), save(item)) for key, item in value.items() if _name(key) is not None]
     for kind, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
             return kind, ([save(item) for item in value], getattr(value, "maxlen", None))
     if isinstance(value, bytes):
         return "bytes", value.hex()
-    if isinstance(value, SimpleNamespace):
-        return "object", save(vars(value))
     accessors = _accessors(value)
     if accessors:
         return "stateful", save(accessors[0]())
-    if hasattr(value, "__dict__") and _is_users(type(value)):
+    if isinstance(value, SimpleNamespace) or (hasattr(value, "__dict__") and _is_users(type(value))):
         return "object", save(vars(value))
     return _LEFT
 
@@ -127,31 +133,44 @@ def _restore_parts(now: Any, kind: str, content: Any, restore: Callable[[Any, An
         return content
     if kind == "left":
         return now
+    if kind == "numpy":
+        return np.dtype(content[0]).type(content[1])
+    if kind == "enum":
+        return type(now)[content] if isinstance(now, Enum) else now
     if kind == "bytes":
         return bytes.fromhex(content)
     if kind == "dict":
         now = now if isinstance(now, dict) else {}
-        items = [(restore(None, key), item) for key, item in content if key != _LEFT]
-        restored = {key: restore(now.get(key), item) for key, item in items if item != _LEFT or key in now}
-        for key in [key for key in now if key not in restored and isinstance(key, str | int)]:
-            del now[key]
-        for key, item in restored.items():
-            now[key] = item
+        keys = {_name(key): key for key in now if _name(key) is not None}
+        for name in keys.keys() - dict(content).keys():
+            del now[keys[name]]
+        for name, item in content:
+            if item != _LEFT:
+                key = keys.get(name, name)
+                now[key] = restore(now.get(key), item)
         return now
     if kind in _COLLECTIONS:
         items, longest = content
         return _restore_collection(now, _COLLECTIONS[kind], items, longest, restore)
-    accessors = _accessors(now)
-    if kind == "stateful" and accessors:
-        accessors[1](restore(None, content))
-    elif kind == "object" and hasattr(now, "__dict__"):
+    if kind == "object":
+        # Its class cannot be named in a file. One that was made during the run comes back with its data alone.
+        now = now if hasattr(now, "__dict__") else SimpleNamespace()
         restore(vars(now), content)
-    else:
-        raise RunError(
-            "your code keeps an object that it made during the run, which a restart cannot make again; "
-            "make it in `initial_state` or `__init__`, or keep tensors and numbers"
-        )
+        return now
+    accessors = _accessors(now)
+    if not accessors:
+        raise InputError(UNRESTORABLE)
+    accessors[1](restore(None, content))
     return now
+
+
+def _name(key: Any) -> Any:
+    """What stands for a dictionary's key in a file, or None if nothing can."""
+    if isinstance(key, tuple):
+        return None if None in map(_name, key) else tuple(map(_name, key))
+    if isinstance(key, np.integer):
+        return int(key)
+    return repr(key) if isinstance(key, Enum) else key if isinstance(key, str | int | float) else None
 
 
 def _restore_collection(

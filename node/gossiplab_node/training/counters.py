@@ -23,6 +23,8 @@ class Counters:
     """In the algorithm: trigger, codec and mixing."""
     wait_seconds: float = 0
     """In exchanges, which includes the turns of the worker's other nodes."""
+    trains: bool = True
+    """Whether its algorithm has the node make the steps of the current round."""
     away: bool = False
     """Whether a planned fault has taken the node out."""
     latest: dict[str, float] = field(default_factory=dict)

@@ -5,6 +5,7 @@ integer buffers and the buffers of layers left in `eval()` stay outside it, so t
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -65,16 +66,24 @@ class FlatModel:
             table = self._owner(name)._parameters if name in parameters else self._owner(name)._buffers
             self._slots.append(_Slot(name, table, name.rpartition(".")[2], tensor, views[name]))  # type: ignore[arg-type]
 
-    def flat_gradient(self) -> Tensor:
-        """Gathers the gradients in a vector laid out like `weights`, of which the parameters' then are views."""
+    def adjust_gradient(self, adjust: Callable[[Tensor], None]) -> None:
+        """Lets `adjust` change the gradients in place, as one vector that is laid out like `weights`."""
         self.reclaim()
         gradient = torch.zeros_like(self.weights)
-        for (name, *_), parameter in zip(self._slots, self.parameters, strict=False):
-            view = gradient.as_strided(parameter.shape, parameter.stride(), parameter.storage_offset())
+        views = [gradient.as_strided(p.shape, p.stride(), p.storage_offset()) for p in self.parameters]
+        for parameter, view in zip(self.parameters, views, strict=True):
             if parameter.grad is not None:
                 view.add_(parameter.grad)
-            parameter.grad = None if name in self._hosts else view
-        return gradient
+        adjust(gradient)
+        for slot, parameter, view in zip(self._slots, self.parameters, views, strict=False):
+            is_used = parameter.grad is not None or view.any()
+            parameter.grad = view if is_used and slot.name not in self._hosts else None
+
+    def float_tensors(self) -> list[Tensor]:
+        """`values`, and the float tensors of the state dict that lie outside it, such as a running average's."""
+        inside = self.values.untyped_storage().data_ptr()
+        state = [tensor for tensor in self.module.state_dict().values() if tensor.is_floating_point()]
+        return [self.values, *(tensor for tensor in state if tensor.untyped_storage().data_ptr() != inside)]
 
     def drop_gradients(self) -> None:
         if type(self.module).zero_grad is not nn.Module.zero_grad:  # it has more to clear, as Opacus's does

@@ -28,7 +28,10 @@ class Learner:
         self.node, self.task = node, task
         self.model = FlatModel(module, task.device)
         self.optimizer = build_optimizer(self.model.parameters, task.config)
-        self._unsaved = unsaved_state(module) if task.has_own_model else None
+        self.state: dict[str, Any] = {}
+        """What a stepper keeps for this node. Checkpoints save it."""
+        is_users = any(task.experiment.plugins())
+        self._unsaved = unsaved_state(module, self.state, self.optimizer.attributes) if is_users else None
         # Losses stay on the device, so that no step waits for it.
         self._loss_sum = torch.zeros((), device=task.device)
         self._loss_count, self._loss_window_open = 0, True
@@ -79,6 +82,7 @@ class Learner:
             "model": dict(self.model.module.state_dict()),
             "optimizer": self.optimizer.state_dict(),
             "loss": [self._loss_sum, self._loss_count, self._loss_window_open],
+            "frozen": [not parameter.requires_grad for parameter in self.model.parameters],
             "losses": self.losses(),
             "unsaved": self._unsaved.save() if self._unsaved else None,
         }
@@ -87,6 +91,8 @@ class Learner:
         self.model.module.load_state_dict(state["model"])
         if self._unsaved and state.get("unsaved"):
             self._unsaved.restore(state["unsaved"])
+        for parameter, is_frozen in zip(self.model.parameters, state.get("frozen", ()), strict=False):
+            parameter.requires_grad_(not is_frozen)
         self.model.reclaim()
         self.optimizer.load_state_dict(state["optimizer"])
         self._loss_sum.copy_(state["loss"][0])

@@ -4,12 +4,10 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-import torch
-
 from gossiplab_node.algorithms import Round, Setting
 from gossiplab_node.algorithms.guard import GuardedAlgorithm
 from gossiplab_node.compression import NonFiniteError
-from gossiplab_node.state.nested import take_apart
+from gossiplab_node.state.attributes import Attributes
 from gossiplab_node.topology.outage import NO_OUTAGE, Outage
 from gossiplab_node.training.clock import clock_class
 from gossiplab_node.training.counters import Counters
@@ -25,10 +23,11 @@ class Node:
     def __init__(self, learner: Learner, stepper: Stepper, setting: Setting, router: Router) -> None:
         id, task, link = learner.node, learner.task, learner.task.experiment.link
         self.id, self.learner, self._task, self._stepper = id, learner, task, stepper
-        self._setting, self._router = setting, router
+        self._setting = setting
         self._faults = [fault for fault in task.experiment.faults if fault.node == id]
         self.counters = Counters()
         self.clock = clock_class(link.clock)(self.counters)
+        self._clock_state = Attributes(lambda: vars(self.clock), lambda: ())
         self._shaper = Shaper(id, setting.graph, link, setting.seed)
         self._peers = LinkedPeers(id, router, self._shaper, self.clock, partial(task.reseed, "round", id))
         task.reseed("algorithm", id)
@@ -42,7 +41,10 @@ class Node:
         while counters.step < until:
             index = counters.step // period
             stop = min(until, (index + 1) * period)
-            made = await self._step(range(counters.step, stop)) if self._algorithm.trains(index) else 0
+            if counters.step % period == 0:
+                self._task.reseed("trains", self.id, index)
+                counters.trains = bool(self._algorithm.trains(index))
+            made = await self._step(range(counters.step, stop)) if counters.trains else 0
             self.clock.count_steps(made)
             counters.step = stop
             if stop % period == 0 and (config.rounds is None or index < config.rounds):
@@ -79,24 +81,6 @@ class Node:
             raise divergence_error(self.learner, step + 1, "its weights are not finite") from None
         self._peers.end_round()
 
-    async def rehearse(self) -> Counters:
-        """Runs a round of a second instance of the algorithm, on a copy of the weights. Returns its traffic."""
-        task, setting, model = self._task, self._setting, self.learner.model
-        values = model.values.clone()
-        weights = values[: len(model.weights)]
-        task.reseed("algorithm", self.id)
-        trial = GuardedAlgorithm(self.id, weights, values, setting)
-        gradient = torch.randn_like(weights)
-        trial.adjust(gradient)
-        weights.sub_(gradient, alpha=1e-3)  # as local steps would, this moves the nodes apart
-        step = min(setting.config.local_steps or 1, setting.steps) - 1
-        round = Round(0, step, task.lr(step), setting.graph.neighbourhood(self.id), NO_OUTAGE)
-        peers = LinkedPeers.apart(self.id, self._router, setting, task.reseed)
-        peers.begin_round(0)
-        await trial.communicate(peers, round)
-        take_apart([trial.state_dict(), trial.figures()])
-        return peers.counters
-
     def report(self, evaluation: dict[str, float]) -> dict[str, float]:
         """The node's row of metrics.csv."""
         counters = self.counters
@@ -110,12 +94,15 @@ class Node:
             "learner": self.learner.state_dict(),
             **self._algorithm.state_dict(),
             "tally": vars(self.counters),
+            "clock": self._clock_state.save(),
             "links": self._shaper.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.learner.load_state_dict(state["learner"])
         self._algorithm.load_state_dict(state)
+        if "clock" in state:
+            self._clock_state.restore(state["clock"])
         self._shaper.load_state_dict(state["links"])
         for name, value in state["tally"].items():
             setattr(self.counters, name, Counter(value) if name in ("sent", "received") else value)

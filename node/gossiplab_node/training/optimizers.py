@@ -1,7 +1,7 @@
 """The update rule of a local step."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,15 +14,6 @@ from gossiplab_node.plugins import is_plugin, load_plugin
 _TORCH = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
-class Optimizer(Protocol):
-    def step(self, lr: float) -> None:
-        """Applies the parameters' `.grad`. A parameter without a gradient is left as it is."""
-
-    def state_dict(self) -> Any: ...
-
-    def load_state_dict(self, state: Any) -> None: ...
-
-
 class Sgd:
     """The arithmetic of `torch.optim.SGD`, whose first use imports torch's compiler into every worker."""
 
@@ -30,8 +21,10 @@ class Sgd:
         self._parameters = parameters
         self._velocities = [torch.zeros_like(weight) for weight in parameters if config.momentum]
         self._config = config
+        self.attributes: dict[str, Any] = {}
 
     def step(self, lr: float) -> None:
+        """Applies the parameters' `.grad`. A parameter without one is left as it is."""
         momentum, weight_decay = self._config.momentum, self._config.weight_decay
         for index, parameter in enumerate(self._parameters):
             weight, gradient = parameter.data, parameter.grad
@@ -67,6 +60,11 @@ class TorchOptimizer:
         self._optimizer = with_options(name, build, ("parameters", "lr"), options)(list(parameters), lr)
         if not isinstance(self._optimizer, torch.optim.Optimizer):
             raise InputError(f"{name} returned {type(self._optimizer).__name__}, not a torch.optim.Optimizer")
+        if any("initial_lr" in group for group in self._optimizer.param_groups):
+            raise InputError(
+                f"{name} has a scheduler, which nothing would step; give the schedule as `train.lr`"
+            )
+        self.attributes = vars(self._optimizer)
         self._ratios = [group["lr"] / lr if lr else 1 for group in self._optimizer.param_groups]
 
     def step(self, lr: float) -> None:
@@ -81,5 +79,5 @@ class TorchOptimizer:
         self._optimizer.load_state_dict(state)
 
 
-def build_optimizer(parameters: Sequence[nn.Parameter], config: TrainConfig) -> Optimizer:
+def build_optimizer(parameters: Sequence[nn.Parameter], config: TrainConfig) -> Sgd | TorchOptimizer:
     return (Sgd if config.optimizer == OptimizerConfig() else TorchOptimizer)(parameters, config)

@@ -15,7 +15,8 @@ from gossiplab_node.training.learner import Learner
 class Stepper:
     """Makes the local steps of a worker's nodes, one node and one step at a time.
 
-    All nodes of a worker share one stepper. `train` is a coroutine, so that a subclass can wait until several
+    All nodes of a worker share one stepper, so what it remembers of a node goes in `learner.state`.
+    `train` is a coroutine, so that a subclass can wait until several
     nodes have asked, and step them together. The trial step before a run comes alone, with no `algorithm`.
 
     Args:
@@ -40,7 +41,7 @@ class Stepper:
             learner.seed(step)
             loss = self.backward(learner, step)
             if algorithm and algorithm.adjusts:
-                algorithm.adjust(model.flat_gradient())
+                model.adjust_gradient(algorithm.adjust)
             learner.optimizer.step(lr_factor * learner.lr(step))
             # Gradients live for one step, so a worker holds one set however many nodes it hosts.
             model.drop_gradients()

@@ -24,7 +24,7 @@ from gossiplab_node.topology import build_graph
 from gossiplab_node.training.counters import Counters
 from gossiplab_node.training.learner import Learner
 from gossiplab_node.training.node import Node
-from gossiplab_node.training.rehearsal import check_saved_model, rehearse
+from gossiplab_node.training.rehearsal import check_saved_model, rehearse, rehearse_algorithm
 from gossiplab_node.training.stepper import build_stepper
 from gossiplab_node.transport.node_pb2 import NodeReport, Order, Reply
 from gossiplab_node.transport.router import Route, Router
@@ -58,7 +58,7 @@ class Host:
         task.bf16 = uses_bf16(experiment.train, learners[0].model.module, device)
         if self._worker == 0:
             await rehearse(task)
-        setting = Setting(
+        setting = self._setting = Setting(
             config=experiment.algorithm.in_steps(task.steps_per_epoch),
             graph=self.graph,
             seed=experiment.seed,
@@ -111,7 +111,8 @@ class Host:
         self.task.bf16 = order.bf16
         if not is_plugin(str(self._plan.experiment.algorithm.name)):
             return Reply()
-        return self._traffic(await asyncio.gather(*(node.rehearse() for node in self.nodes)))
+        trials = (rehearse_algorithm(node.learner, self._setting, self._links) for node in self.nodes)
+        return self._traffic(await asyncio.gather(*trials))
 
     def _traffic(self, counters_by_node: Sequence[Counters]) -> Reply:
         pairs = zip(self.nodes, counters_by_node, strict=True)
@@ -140,17 +141,17 @@ class Host:
             return Reply(failure=str(error))
 
     async def _evaluate(self) -> Reply:
-        mean = None
+        means = []
         if self._plan.experiment.train.eval_average:
-            mean = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
+            means = await averaging.mean_values(self.nodes, self.graph.nodes, self._links)
         reply = Reply()
         most = self.task.config.eval_samples if self.nodes[0].counters.step < self.steps else None
         evaluations = evaluate_each([node.learner.model.module for node in self.nodes], self.task, most)
         for node, evaluation in zip(self.nodes, evaluations, strict=True):
             sketch = node.learner.model.weights[self._sketched].cpu().numpy().tobytes()
             reply.nodes.append(NodeReport(node=node.id, figures=node.report(evaluation), sketch=sketch))
-        if mean is not None:
-            reply.average.update(averaging.evaluate_mean(mean, self.nodes[-1].learner, most))
+        if means:
+            reply.average.update(averaging.evaluate_mean(means, self.nodes[-1].learner, most))
         return reply
 
     def note(self, order: Order) -> None:
