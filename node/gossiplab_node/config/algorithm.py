@@ -70,6 +70,8 @@ class AlgorithmSpec(BaseModel, frozen=True, extra="forbid"):
     """Whether it may use links that the graph lacks, to go round a planned fault."""
     revision: int = 1
     """Raised by each change to its results. A sweep then runs its points again."""
+    finetune_revision: int = 0
+    """Raised by each change to its results in fine-tuning alone. A study then measures those cells again."""
 
 
 def _compressed(home: str, defaults: dict[str, Any], **traits: Any) -> AlgorithmSpec:
@@ -91,7 +93,7 @@ ALGORITHMS = {
     "lean_gossip": _compressed("lean_gossip:LeanGossip", {"local_steps": 10, "density": None}, mixes=False),
     "ring_allreduce": _dense("ring_allreduce:RingAllReduce", "fixed", "ring", mixes=False, reroutes=True),
     "consensus": _dense("dpsgd:NeighbourAveraging", "steady_mean"),
-    "push_sum": _dense("push_sum:PushSum", "strongly_connected", mixes=False),
+    "push_sum": _dense("push_sum:PushSum", "strongly_connected", mixes=False, finetune_revision=1),
     "fedavg": _dense(
         "fedavg:FedAvg", "fixed", "hub", defaults={"local_steps": 5, "participation": 1.0}, mixes=False
     ),

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gossiplab_node.config.algorithm import ALGORITHMS
 from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.config.pruning import Cell, PruningConfig
 from gossiplab_node.contract.objective import Objective
@@ -34,9 +35,10 @@ _COUNTS = ("node", "nonzero", "parameters", "macs")
 
 
 def revision(experiment: Experiment, cell: Cell) -> int:
-    """Revision 1 mended all cells of a user's own model, `slim`, and fine-tuning under `push_sum`."""
-    under_push_sum = cell.recovery == "finetune" and experiment.algorithm.name == "push_sum"
-    return 1 if is_plugin(experiment.model.name) or cell.strategy == "slim" or under_push_sum else 0
+    """A cell is measured again when this rises. Revision 1 mended `slim`, and all cells of a user's own model."""
+    spec = ALGORITHMS.get(str(experiment.algorithm.name))
+    of_algorithm = spec.finetune_revision if spec and cell.recovery == "finetune" else 0
+    return max(of_algorithm, int(is_plugin(experiment.model.name) or cell.strategy == "slim"))
 
 
 class CellStore:

@@ -27,6 +27,6 @@ def recalibrate(model: nn.Module, task: Task, node: int, samples: int) -> None:
             layer.train().momentum = None
         for step in range(math.ceil(samples / size)):
             task.reseed("recalibrate", node, step)
-            model(task.model_input(task.dataset.batch(node, step, size)[0]))
+            task.loss(model, task.batch(node, step))
     for layer, momentum in zip(norms, momenta, strict=True):
         layer.momentum = momentum

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gossiplab.results.folders import Run
+from gossiplab_node.config.algorithm import ALGORITHMS
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -30,7 +31,8 @@ class Group:
 
     @property
     def is_local(self) -> bool:
-        return self.settings.get("algorithm.name") == "local"
+        spec = ALGORITHMS.get(self.settings.get("algorithm.name", ""))
+        return spec is not None and not spec.exchanges
 
 
 def gather(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
