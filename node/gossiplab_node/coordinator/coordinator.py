@@ -44,8 +44,8 @@ class Coordinator:
         self._step = self._saved_step = 0
         self._train_seconds = self._checkpoint_seconds = 0.0
         self._checkpoint_due = 0.0
-        self._disagreement: dict[int, float] = {}
-        self._average: dict[str, float] = {}
+        self._latest: dict[str, Any] = {}
+        """What only this worker knows of the last evaluation. Orders carry it to all, for Prometheus."""
 
     async def run(self) -> None:
         start = time.monotonic()
@@ -88,15 +88,11 @@ class Coordinator:
         steps, stride = facts["steps"], 10
         evaluated = await self._restore()
         self._plan_checkpoint(checkpoints.guess_seconds(self._config.nodes, facts["parameters"]))
-        split = await asyncio.to_thread(
-            Split.make, self._plan.data, self._config.data, self._config.nodes, self._config.seed
-        )
+        config = self._config
+        split = await asyncio.to_thread(Split.make, self._plan.data, config.data, config.nodes, config.seed)
         await asyncio.to_thread(self._records.write_classes, split.class_counts(), split.class_names)
 
-        eval_every, save_every = (
-            self._config.length(facts["steps_per_epoch"]).eval_every,
-            self._config.checkpoint.every,
-        )
+        eval_every, save_every = config.length(facts["steps_per_epoch"]).eval_every, config.checkpoint.every
         if not evaluated and self._step < steps:
             await self._evaluate()
         while True:
@@ -111,7 +107,7 @@ class Coordinator:
                 await self._checkpoint()
 
         figures = await self._evaluate()
-        replies = await self._order("finish", disagreement=self._disagreement, average=self._average)
+        replies = await self._order("finish", **self._latest)
         traffic = [node for reply in replies for node in reply.nodes]
         _require_all_received(traffic)
         await asyncio.to_thread(self._records.write_links, traffic)
@@ -155,9 +151,7 @@ class Coordinator:
     async def _train(self, until: int) -> float:
         """Has all nodes train up to that step, and returns their pace in steps a second."""
         start, steps = time.perf_counter(), until - self._step
-        replies = await self._order(
-            "train", step=until, disagreement=self._disagreement, average=self._average
-        )
+        replies = await self._order("train", step=until, **self._latest)
         seconds = time.perf_counter() - start
         if self._is_virtual:
             self._train_seconds = max(reply.clock for reply in replies)
@@ -177,10 +171,10 @@ class Coordinator:
                     "mend the metric, and go on with `gossiplab resume`"
                 )
         reports = [report for reply in replies for report in reply.nodes]
-        self._disagreement = disagreement(reports, self._graph)
+        apart = self._latest["disagreement"] = disagreement(reports, self._graph)
         when = {"step": self._step, "seconds": round(self._train_seconds, 6)}
         rows = [
-            {**report.figures, **when, "node": report.node, "disagreement": self._disagreement[report.node]}
+            {**report.figures, **when, "node": report.node, "disagreement": apart[report.node]}
             for report in reports
         ]
         name, average = self._objective.column, dict(replies[-1].average)
@@ -188,7 +182,7 @@ class Coordinator:
         self._records.append("metrics", rows)
         if average:
             self._records.append("average", [average | when | {"bytes_sent": figures["bytes_sent"]}])
-            self._average = {f"{name}_of_average": average[name]}
+            self._latest["average"] = {f"{name}_of_average": average[name]}
         log.info("step %d: mean %s %.4f", self._step, name, figures[f"{name}_mean"])
         return figures
 
@@ -221,7 +215,6 @@ class Coordinator:
         self._records.secure()
         self._folder.update_summary(
             runtime=self._plan.runtime,
-            nodes=self._config.nodes,
             workers=self._plan.workers,
             train_seconds=self._train_seconds,
             checkpoint_seconds=self._checkpoint_seconds,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gossiplab_node.contract.objective import ACCURACY, Objective
+from gossiplab_node.contract.objective import Objective
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.files import write_atomically
 from gossiplab_node.topology import Graph
@@ -29,7 +29,7 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
 
 
 class Records:
-    def __init__(self, folder: RunFolder, objective: Objective = ACCURACY) -> None:
+    def __init__(self, folder: RunFolder, objective: Objective) -> None:
         self._folder = folder
         # The other columns follow in alphabetical order.
         self._leading = ["step", "node", "loss", objective.column, "bytes_sent", "seconds"]
@@ -47,8 +47,8 @@ class Records:
     def secure(self) -> None:
         """Puts the growing tables on the disk."""
         for table in GROWING:
-            if (path := self._folder.table(table)).exists():
-                with path.open("ab") as file:
+            if self._folder.table(table).exists():
+                with self._folder.table(table).open("ab") as file:
                     os.fsync(file.fileno())
 
     def write_classes(self, counts: np.ndarray, names: Sequence[str] = ()) -> None:
@@ -80,7 +80,7 @@ def disagreement(reports: Sequence[NodeReport], graph: Graph) -> dict[int, float
     }
 
 
-def final_figures(rows: Sequence[Row], average: Row, objective: Objective = ACCURACY) -> dict[str, Any]:
+def final_figures(rows: Sequence[Row], average: Row, objective: Objective) -> dict[str, Any]:
     """What summary.json says of the last evaluation."""
     column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     name, rounds = objective.column, column["rounds"].sum()

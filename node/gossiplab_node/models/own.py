@@ -22,10 +22,9 @@ def unsaved_state(model: nn.Module, *others: dict[str, Any]) -> Attributes:
 
     def saved_elsewhere() -> Iterator[object]:
         yield from model.state_dict(keep_vars=True).values()
-        for table in others:  # an optimizer's state dict has these
-            yield from (
-                table.get(name) for name in ("state", "param_groups", "defaults") if "param_groups" in table
-            )
+        for table in others:
+            if "param_groups" in table:  # it is an optimizer's, whose state dict has these
+                yield from (table["state"], table["param_groups"], table["defaults"])
         for layer in model.modules():
             yield layer
             yield from (vars(layer).get(name) for name in _BOOKKEEPING)
@@ -55,7 +54,7 @@ def unchanged(model: nn.Module) -> Iterator[None]:
 
 
 def digest(model: nn.Module) -> str:
-    """Changes when the model's state dict does."""
+    """A hash of the model's state dict."""
     summed = hashlib.sha256()
     for tensor in model.state_dict().values():
         if isinstance(tensor, Tensor):

@@ -4,18 +4,19 @@ A copy would not do: `copy.deepcopy` drops a tensor's hooks, and leaves a closur
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
 from gossiplab_node.models.modes import evaluating, start_training
 from gossiplab_node.models.own import digest, shared_tensor
 from gossiplab_node.models.strides import dropping_idle_strides, guard_narrow_shortcuts
 from gossiplab_node.plugins import is_plugin, load_plugin
-from gossiplab_node.tasks.dataset import Dataset
+
+if TYPE_CHECKING:
+    from gossiplab_node.tasks.task import Task
 
 UNREPEATABLE = (
     "model: it starts from other weights each time that it is built, but all nodes must start alike. "
@@ -23,21 +24,8 @@ UNREPEATABLE = (
 )
 
 
-class _Task(Protocol):
-    experiment: Experiment
-    dataset: Dataset
-    device: torch.device
-    has_own_model: bool
-
-    def build(self) -> nn.Module: ...
-
-    def check_outputs(self, outputs: Any, samples: int) -> None: ...
-
-    def reseed(self, *purpose: int | str) -> None: ...
-
-
 class ModelBuilder:
-    def __init__(self, task: _Task) -> None:
+    def __init__(self, task: "Task") -> None:
         self._task = task
         self.function: Callable[..., nn.Module] | None = None
         """The user's function that builds the next model."""
@@ -72,9 +60,8 @@ class ModelBuilder:
         self._check()
         model = self._call()
         # A user's `forward` may change the model, so it is called only if lazy layers need their shapes.
-        if not self._task.has_own_model or any(
-            map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))
-        ):
+        is_lazy = any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers())))
+        if is_lazy or not self._task.has_own_model:
             self._try_out(model)
         for name, layer in model.named_modules():
             if isinstance(layer, nn.Conv2d):

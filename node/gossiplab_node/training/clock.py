@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from abc import ABC, abstractmethod
 
 from gossiplab_node.extensions import load_subclass
 from gossiplab_node.training.counters import Counters
 from gossiplab_node.transport.message import Message
 
 
-class Clock(ABC):
+class Clock:
     """One node's account of time, which it keeps in its counters as compute, encode and wait.
+
+    This class is the real clock, on which messages and stragglers really wait.
 
     Args:
         counters: The node's counters, which checkpoints save.
@@ -22,7 +23,7 @@ class Clock(ABC):
         ...         self.counters.compute_seconds += 0.02 * steps
     """
 
-    is_virtual: bool
+    is_virtual = False
     """Whether a run's training time is its nodes' own account, and not the time that really passed."""
 
     def __init__(self, counters: Counters) -> None:
@@ -42,39 +43,21 @@ class Clock(ABC):
         """Is called when the algorithm has worked, before each exchange and at the end of a round."""
         self.counters.encode_seconds += self.lap()
 
-    @abstractmethod
     def count_wait(self, modelled: float) -> None:
         """Is called after an exchange, whose last message the link model delivers `modelled` seconds into it."""
-
-    @abstractmethod
-    def now(self) -> float:
-        """The time at which a message that is sent now leaves."""
-
-    @abstractmethod
-    def schedule(self, message: Message, arrival: float) -> None:
-        """Makes the message arrive at that time."""
-
-    @abstractmethod
-    async def straggle(self, seconds: float) -> None:
-        """Makes the current step take that much longer."""
-
-
-class RealClock(Clock):
-    """Messages and stragglers really wait. It takes the arguments of `Clock`."""
-
-    is_virtual = False
-
-    def count_wait(self, modelled: float) -> None:
         self.counters.wait_seconds += self.lap()
 
     def now(self) -> float:
+        """The time at which a message that is sent now leaves."""
         return time.monotonic()
 
     def schedule(self, message: Message, arrival: float) -> None:
+        """Makes the message arrive at that time."""
         if arrival > self.now():
             message.not_before = arrival
 
     async def straggle(self, seconds: float) -> None:
+        """Makes the current step take that much longer."""
         await asyncio.sleep(seconds)
 
 
@@ -98,5 +81,5 @@ class VirtualClock(Clock):
 
 
 def clock_class(name: str) -> type[Clock]:
-    built_in: dict[str, type[Clock]] = {"real": RealClock, "virtual": VirtualClock}
+    built_in: dict[str, type[Clock]] = {"real": Clock, "virtual": VirtualClock}
     return built_in.get(name) or load_subclass("link.clock", name, Clock)

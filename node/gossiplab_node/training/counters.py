@@ -18,11 +18,11 @@ class Counters:
     """Bytes of serialized messages as they arrived, by sender."""
     payload_bytes: int = 0
     compute_seconds: float = 0
-    """In local steps."""
+    """Time spent in local steps."""
     encode_seconds: float = 0
-    """In the algorithm: trigger, codec and mixing."""
+    """Time spent in the algorithm: trigger, codec and mixing."""
     wait_seconds: float = 0
-    """In exchanges, which includes the turns of the worker's other nodes."""
+    """Time spent in exchanges, which includes the turns of the worker's other nodes."""
     trains: bool = True
     """Whether its algorithm has the node make the steps of the current round."""
     away: bool = False
@@ -35,7 +35,7 @@ class Counters:
         return sum(list(self.sent.values()))  # a copy, since other threads read while links are added
 
     def columns(self) -> dict[str, float]:
-        """Those that metrics.csv has."""
+        """The counters that metrics.csv has, by their columns."""
         names = (
             "payload_bytes",
             "rounds",

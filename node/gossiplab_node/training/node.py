@@ -95,7 +95,8 @@ class Node:
             **self._algorithm.state_dict(),
             "tally": vars(self.counters),
             "clock": self._clock_state.save(),
-            "links": self._shaper.state_dict(),
+            # Only a virtual clock's times mean anything to another process.
+            "links": self._shaper.state_dict() if self.clock.is_virtual else [],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -50,8 +50,8 @@ class Shaper:
         return self._last_arrival[receiver]
 
     def state_dict(self) -> list[Any]:
-        """The links' backlog. Only the virtual clock's times mean anything to another process."""
-        return [self._uplink_free, self._free, self._last_arrival] if self._config.clock == "virtual" else []
+        """The links' backlog."""
+        return [self._uplink_free, self._free, self._last_arrival]
 
     def load_state_dict(self, state: list[Any]) -> None:
         if state:

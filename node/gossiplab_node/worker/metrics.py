@@ -1,6 +1,6 @@
 """A worker's Prometheus metrics. docs/monitoring.md lists them.
 
-Nothing is recorded during training: a scrape reads the counters_by_node, from the server's thread. It may catch a node
+Nothing is recorded during training: a scrape reads the counters, from the server's thread. It may catch a node
 between two updates, so only the values rendered after the last step are consistent with each other.
 """
 
@@ -40,18 +40,13 @@ _Sample = tuple[str, dict[str, str], float]
 
 
 class Metrics(Collector):
-    """`counters_by_node` is keyed by node; `dense_bytes` is the float32 size of one whole model."""
+    """`counters` is keyed by node; `dense_bytes` is the float32 size of one whole model."""
 
     def __init__(
-        self,
-        run: str,
-        worker: int,
-        counters_by_node: Mapping[int, Counters],
-        dense_bytes: int,
-        device: torch.device,
+        self, run: str, worker: int, counters: Mapping[int, Counters], dense_bytes: int, device: torch.device
     ) -> None:
         self._labels = {"run": run, "worker": str(worker)}
-        self._counters_by_node = counters_by_node
+        self._counters = counters
         self._dense_bytes = dense_bytes
         self._device = device
         self._registry = CollectorRegistry()
@@ -73,7 +68,7 @@ class Metrics(Collector):
         return (family for family in families.values() if family.samples)
 
     def _samples(self) -> Iterator[_Sample]:
-        for node, counters in list(self._counters_by_node.items()):
+        for node, counters in list(self._counters.items()):
             yield from self._node_samples({"node": str(node)}, counters)
         yield "memory_bytes", {}, psutil.Process().memory_info().rss
         if self._device.type == "cuda":

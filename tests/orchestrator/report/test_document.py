@@ -6,6 +6,7 @@ import vl_convert
 
 from gossiplab.report import write_report
 from gossiplab.report.document import Report
+from gossiplab_node.contract.objective import ACCURACY
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.coordinator.records import Records
 
@@ -40,7 +41,7 @@ def test_influence_is_shown_only_where_it_is_uneven(make_run):
 
 def test_the_chart_of_classes_shows_their_names(make_run):
     folder, names = make_run("a"), ["NA", "007", "é'] + \\", "owl, barn"]
-    Records(RunFolder(folder)).write_classes(np.ones((4, 4)), names)
+    Records(RunFolder(folder), ACCURACY).write_classes(np.ones((4, 4)), names)
     drawn = vl_convert.vegalite_to_svg(specs(folder)["classes"])
     labels = [text.text for text in ElementTree.fromstring(drawn).findall(".//{*}text")]
     assert [label for label in labels if label in names] == names

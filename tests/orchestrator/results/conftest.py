@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gossiplab.configfile import dump_experiment, load_experiment
+from gossiplab_node.contract.objective import ACCURACY
 from gossiplab_node.contract.runfolder import RunFolder
 from gossiplab_node.coordinator.records import Records, final_figures
 from gossiplab_node.topology import build_graph
@@ -29,7 +30,7 @@ def write_run(
     nodes, folder = experiment.nodes, RunFolder(path)
     path.mkdir(parents=True)
     folder.config.write_text(dump_experiment(experiment))
-    records = Records(folder)
+    records = Records(folder, ACCURACY)
     records.write_classes(np.arange(nodes * 10).reshape(nodes, 10) % 7)
     offsets = np.linspace(-0.01, 0.01, nodes) if nodes > 1 else [0.0]
     for at, mean in enumerate(accuracy, 1):
@@ -57,7 +58,7 @@ def write_run(
             ]
         )
         facts = {"workers": 1, "clock": experiment.link.clock, "steps": 10 * at}
-        folder.update_summary(**facts, train_seconds=2.0 * at, **final_figures(rows, averaged))
+        folder.update_summary(**facts, train_seconds=2.0 * at, **final_figures(rows, averaged, ACCURACY))
     return path
 
 
