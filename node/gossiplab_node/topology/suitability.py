@@ -1,6 +1,6 @@
 """Which algorithm can work on which graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from gossiplab_node.config.algorithm import ALGORITHMS, AlgorithmSpec, Need
 from gossiplab_node.errors import InputError
@@ -8,65 +8,32 @@ from gossiplab_node.topology.graph import QUICK_DENSE_NODES, Graph
 from gossiplab_node.topology.kinds import torus_sides
 
 
-def _connected(graph: Graph) -> str | None:
-    apart = graph.cut_off()
-    if not apart:
-        return None
-    hint = " (nodes count from 0)" if apart == [0] else ""
-    return (
-        f"it is disconnected: no link joins {_name_nodes(apart)} to the rest{hint}. Add edges, or use local"
-    )
-
-
-def _undirected(graph: Graph) -> str | None:
-    if not graph.directed:
-        return None
-    return (
-        "it is directed, and the algorithm needs symmetric weights. "
-        "Use consensus or push_sum, or an undirected topology such as ring"
-    )
-
-
-def _fixed(graph: Graph) -> str | None:
-    if not graph.varies:
-        return None
-    return (
-        "its links change every round, and the algorithm needs the same neighbours throughout. "
-        f"Use {'consensus' if graph.directed else 'dpsgd'}, or a fixed topology such as ring"
-    )
-
-
-def _ring(graph: Graph) -> str | None:
-    if graph.ring_order():
-        return None
-    return "no cycle through all its nodes was found. Use ring, torus or complete, or add the edges 0-1-...-0"
-
-
-def _hub(graph: Graph) -> str | None:
-    if graph.hub() is not None:
-        return None
-    return "no node is linked both ways to all the others, to act as the server. Use star or complete"
-
-
-def _strongly_connected(graph: Graph) -> str | None:
-    unheard = _unheard(graph)
-    if not unheard:
-        return None
-    return (
-        f"it is not strongly connected: the data of {_name_nodes(unheard)} cannot reach all the others. "
-        "Add edges that lead back, or use a topology such as exponential"
-    )
-
-
-# Each says what a graph lacks and how to put that right, or None. `steady_mean` is checked with the faults.
-_CHECKS: dict[Need, Callable[[Graph], str | None]] = {
-    "connected": _connected,
-    "undirected": _undirected,
-    "fixed": _fixed,
-    "ring": _ring,
-    "hub": _hub,
-    "strongly_connected": _strongly_connected,
-}
+def _unmet(need: Need, graph: Graph) -> str | None:
+    """Says how the graph fails this need and how to put that right. `steady_mean` is checked with the faults."""
+    if need == "connected" and graph.cut_off():
+        apart = graph.cut_off()
+        hint = " (nodes count from 0)" if apart == [0] else ""
+        return f"it is disconnected: no link joins {_name_nodes(apart)} to the rest{hint}. Add edges, or use local"
+    if need == "undirected" and graph.directed:
+        return (
+            "it is directed, and the algorithm needs symmetric weights. "
+            "Use consensus or push_sum, or an undirected topology such as ring"
+        )
+    if need == "fixed" and graph.varies:
+        return (
+            "its links change every round, and the algorithm needs the same neighbours throughout. "
+            f"Use {'consensus' if graph.directed else 'dpsgd'}, or a fixed topology such as ring"
+        )
+    if need == "ring" and not graph.ring_order():
+        return "no cycle through all its nodes was found. Use ring, torus or complete, or add the edges 0-1-...-0"
+    if need == "hub" and graph.hub() is None:
+        return "no node is linked both ways to all the others, to act as the server. Use star or complete"
+    if need == "strongly_connected" and _unheard(graph):
+        return (
+            f"it is not strongly connected: the data of {_name_nodes(_unheard(graph))} cannot reach all the others. "
+            "Add edges that lead back, or use a topology such as exponential"
+        )
+    return None
 
 
 def check_suitable(name: str, spec: AlgorithmSpec, graph: Graph) -> list[str]:
@@ -91,7 +58,7 @@ def suitable_algorithms(graph: Graph) -> list[str]:
 
 
 def _lack(spec: AlgorithmSpec, graph: Graph) -> str | None:
-    return next(filter(None, (_CHECKS[need](graph) for need in spec.needs if need in _CHECKS)), None)
+    return next(filter(None, (_unmet(need, graph) for need in spec.needs)), None)
 
 
 def _describe_bias(graph: Graph) -> str:
