@@ -7,14 +7,15 @@ from torch import nn
 from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.models import build_model
-from gossiplab_node.pruning.channels import planned_widths
+from gossiplab_node.pruning.channels import find_layout, planned_widths
 from gossiplab_node.pruning.pruner import Pruner
 
 INPUTS = torch.randn(4, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 
 
 def slimmer(model, **config):
-    return Pruner(copy.deepcopy(model), INPUTS[:1], "slim", PruningConfig(**config), 0)
+    model, example = copy.deepcopy(model), INPUTS[:1]
+    return Pruner(model, example, "slim", PruningConfig(**config), 0, find_layout(model, example))
 
 
 def test_widths_are_rounded_and_never_empty():

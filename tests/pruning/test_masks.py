@@ -9,6 +9,7 @@ from gossiplab_node.config.model import ModelConfig
 from gossiplab_node.config.pruning import PruningConfig
 from gossiplab_node.errors import InputError
 from gossiplab_node.models import build_model
+from gossiplab_node.pruning.channels import Layout
 from gossiplab_node.pruning.masks import without_smallest
 from gossiplab_node.pruning.pruner import Pruner
 from gossiplab_node.pruning.weights import weight_matrices
@@ -21,7 +22,7 @@ def matrices(model):
 
 
 def pruned(model, strategy, share, seed=0, **config):
-    pruner = Pruner(copy.deepcopy(model), EXAMPLE, strategy, PruningConfig(**config), seed)
+    pruner = Pruner(copy.deepcopy(model), EXAMPLE, strategy, PruningConfig(**config), seed, Layout())
     pruner.apply(pruner.select(share))
     return pruner.model
 

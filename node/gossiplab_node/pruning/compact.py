@@ -140,9 +140,9 @@ def unpack_model(content: bytes, most_values: int = MOST_VALUES) -> tuple[Bluepr
     return header.blueprint, state
 
 
-def read_model(path: Path, most_values: int = MOST_VALUES) -> tuple[Blueprint, dict[str, Tensor]]:
+def read_model(path: Path) -> tuple[Blueprint, dict[str, Tensor]]:
     try:
-        return unpack_model(path.read_bytes(), most_values)
+        return unpack_model(path.read_bytes())
     except InputError as error:
         raise InputError(f"{path} {error}") from None
 
@@ -167,9 +167,8 @@ def load_model(
         >>> model = load_model("node-0-slim-60-finetune.compact")
         >>> outputs = model(inputs)
     """
-    blueprint, state = read_model(Path(path), most_values)
     try:
-        return _assemble(blueprint, state, build, most_values)
+        return _assemble(*unpack_model(Path(path).read_bytes(), most_values), build, most_values)
     except InputError as error:
         raise InputError(f"{path} {error}") from None
 

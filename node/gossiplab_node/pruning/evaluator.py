@@ -55,7 +55,7 @@ class Evaluator:
         """Returns a pruner that holds the cell's model, a new one. With `brief`, a recovery takes one step."""
         seed, share = derive_seed(self.task.experiment.seed, "random pruning", node), cell.percent / 100
         model = self.build(trained.state_dict(), self.unpruned)
-        layout = self.layout if cell.strategy == "slim" else None
+        layout = self.layout if cell.strategy == "slim" else channels.Layout()
         pruner = Pruner(model, self._batch[:1], cell.strategy, self.config, seed, layout)
         if cell.recovery == "finetune":
             config = self.config.finetune

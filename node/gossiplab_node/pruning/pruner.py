@@ -16,7 +16,7 @@ from gossiplab_node.pruning.weights import Weight, used_last, weight_matrices
 class Pruner:
     """`model` is changed in place. It may be pruned again, further: a share is always of the original.
 
-    `slim` follows the given `layout`, or else takes every group of channels to be removable.
+    `layout` has the groups of channels that `slim` removes from, and is empty for any other strategy.
     """
 
     def __init__(
@@ -26,22 +26,19 @@ class Pruner:
         strategy: str,
         config: PruningConfig,
         seed: int,
-        layout: Layout | None = None,
+        layout: Layout,
     ) -> None:
         matrices = weight_matrices(model)
         if not matrices:
             raise InputError("pruning: the model has no weight matrix to prune")
-        self.model = model
+        self.model, self.layout = model, layout
         self._example, self._strategy, self._config, self._seed = example, strategy, config, seed
         self._sizes = {weight.name: weight.values().numel() for weight in matrices}
         self._masked: list[Weight] = []
-        self.layout = Layout()
-        if strategy == "slim":
-            self.layout = layout or channels.find_layout(model, example)
-        elif strategy != "none":
+        if strategy not in ("none", "slim"):
             spared = used_last(model, example, matrices) if strategy == "lsp" else None
             self._masked = [weight for weight in matrices if weight.can_be_masked and weight is not spared]
-        self.widths = [group.width for group in self.layout.groups]
+        self.widths = [group.width for group in layout.groups]
         """The present width of each group of channels. It is empty unless the strategy is `slim`."""
 
     @property
