@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gossiplab.results.seeds import Band
+if TYPE_CHECKING:  # `gossiplab topology` draws without pandas
+    from gossiplab.results.seeds import Band
 
 Spec = dict[str, Any]
 """A chart or a part of one, in Vega-Lite."""
@@ -57,7 +58,7 @@ class Axis:
 @dataclass
 class Line:
     name: str
-    band: Band
+    band: "Band"
     is_level: bool = False
     """Whether it has no place on the x axis, so that its last value is drawn from edge to edge."""
 

@@ -32,7 +32,8 @@ class Report:
     def __init__(self, folders: Sequence[Path], targets: Sequence[float | str] = ()) -> None:
         results = load(*folders)
         comparison = Comparison(results, targets)
-        self.sections = list(filter(None, (build(comparison) for build in _SECTIONS)))
+        builders = _SECTIONS if results.finished else (runs.unfinished, runs.section)
+        self.sections = list(filter(None, (build(comparison) for build in builders)))
         self.tables = [table for section in self.sections for table in section.tables]
         paths = [expanded(folder).resolve() for folder in folders]
         if len(paths) <= 3:

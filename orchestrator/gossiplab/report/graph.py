@@ -4,8 +4,8 @@ import cmath
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from gossiplab.report.charts import COLOURS, Spec, layer, quantity
 from gossiplab_node.files import write_atomically
 from gossiplab_node.topology import Graph
 from gossiplab_node.topology.kinds import torus_sides
@@ -13,7 +13,6 @@ from gossiplab_node.topology.kinds import torus_sides
 MAX_DRAWN_LINKS = 5000
 MAX_LABELLED_NODES = 64
 
-_NODE_COLOUR = "#0072B2"
 _LINK_COLOUR = "#7f7f7f"
 _BRAILLE_DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 _ARROWS = "→↗↑↖←↙↓↘"
@@ -55,7 +54,7 @@ def first_links(graph: Graph) -> list[tuple[int, int]]:
     ]
 
 
-def write_figure(spec: Mapping[str, Any], path: Path) -> None:
+def write_figure(spec: Spec, path: Path) -> None:
     """Renders a Vega-Lite chart in the format that the path's suffix names: pdf, svg or png."""
     import vl_convert
 
@@ -68,7 +67,7 @@ def write_figure(spec: Mapping[str, Any], path: Path) -> None:
 
 def graph_spec(
     graph: Graph, traffic: Mapping[tuple[int, int], float] | None = None, *, size: int = 420
-) -> dict[str, Any]:
+) -> Spec:
     """The graph as a Vega-Lite chart. With `traffic`, each (sender, receiver) in it is an arrow, coloured by its bytes.
 
     Without it, the links of round 0 are drawn. Past MAX_DRAWN_LINKS, an even sample is, with a note.
@@ -80,15 +79,9 @@ def graph_spec(
     radius = max(2.0, min(12.0, 1.2 * size / graph.nodes))
     pixel = 2.2 / size
 
-    def at(suffix: str = "") -> dict[str, Any]:
+    def at(suffix: str = "") -> Spec:
         scale = {"domain": [-1.1, 1.1], "nice": False}
-        return {
-            axis: {"field": axis + suffix, "type": "quantitative", "axis": None, "scale": scale}
-            for axis in "xy"
-        }
-
-    def layer(values: list[dict[str, float]], mark: dict[str, Any], **encoding: Any) -> dict[str, Any]:
-        return {"data": {"values": values}, "mark": mark, "encoding": encoding}
+        return {axis: quantity(axis + suffix, axis=None, scale=scale) for axis in "xy"}
 
     rows = []
     for sender, receiver in drawn:
@@ -103,29 +96,28 @@ def graph_spec(
             | _point(tip if has_arrows else end, "2")
             | ({} if traffic is None else {"traffic": float(traffic[sender, receiver])})
         )
-    style: dict[str, Any] = {
+    style: Spec = {
         "color": {"value": _LINK_COLOUR},
         "tooltip": [{"field": "sender"}, {"field": "receiver"}],
     }
     if traffic:
-        amount = {"field": "traffic", "type": "quantitative", "title": "Sent (bytes)"}
+        amount = quantity("traffic", title="Sent (bytes)")
         scale = {"scheme": {"name": "viridis", "extent": [0.85, 0]}, "zero": True}
         legend = {"labelExpr": "format(datum.value, '~s')"}
         style["color"] = amount | {"scale": scale, "legend": legend}
         style["tooltip"].append(amount | {"format": ","})
     line = {"type": "rule", "strokeWidth": min(2, radius / 4)}
-    layers = [layer(rows, line, **at(), x2={"field": "x2"}, y2={"field": "y2"}, **style)]
+    layers = [layer(line, rows, **at(), x2={"field": "x2"}, y2={"field": "y2"}, **style)]
     if has_arrows:
         head = {"type": "point", "shape": "triangle", "filled": True, "opacity": 1, "size": 0.7 * radius**2}
-        turn = {"field": "angle", "type": "quantitative", "scale": None}
-        layers.append(layer(rows, head, **at("2"), angle=turn, **style))
+        layers.append(layer(head, rows, **at("2"), angle=quantity("angle", scale=None), **style))
     dots = [{"node": node} | _point(place) for node, place in enumerate(places)]
-    circle = {"type": "circle", "size": 4 * radius**2, "color": _NODE_COLOUR, "opacity": 1}
+    circle = {"type": "circle", "size": 4 * radius**2, "color": COLOURS[0], "opacity": 1}
     crowded = graph.nodes > 200  # the nodes would hide the links
-    layers.insert(0 if crowded else len(layers), layer(dots, circle, **at(), tooltip=[{"field": "node"}]))
+    layers.insert(0 if crowded else len(layers), layer(circle, dots, **at(), tooltip=[{"field": "node"}]))
     if graph.nodes <= MAX_LABELLED_NODES:
         label = {"type": "text", "color": "white", "fontSize": radius}
-        layers.append(layer(dots, label, **at(), text={"field": "node"}))
+        layers.append(layer(label, dots, **at(), text={"field": "node"}))
     notes = ["The first round"] if graph.varies and traffic is None else []
     if len(drawn) < len(links):
         notes.append(f"{len(drawn):,} of {len(links):,} links")

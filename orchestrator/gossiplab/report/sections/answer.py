@@ -59,9 +59,7 @@ class Reach:
         return text if self.counts else f"{text} †"
 
 
-def section(comparison: Comparison) -> Section | None:
-    if not comparison.groups:
-        return None
+def section(comparison: Comparison) -> Section:
     reaches = {of: _reaches(comparison, of) for of in get_args(Measure)}
     tables = [_results(comparison, reaches["nodes"]), *_targets(comparison, reaches)]
     return Section("Results", tables)

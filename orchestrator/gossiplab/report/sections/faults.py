@@ -38,6 +38,6 @@ def spans(groups: Sequence[Group]) -> list[Span]:
 def section(comparison: Comparison) -> Section | None:
     rows = [
         {"Group": span.line or "all", "Fault": span.text, "From step": span.start, "Until step": span.end}
-        for span in (spans(comparison.groups) if comparison.groups else ())
+        for span in spans(comparison.groups)
     ]
     return Section("Planned faults", [Table("faults", pd.DataFrame(rows), text_columns=2)]) if rows else None

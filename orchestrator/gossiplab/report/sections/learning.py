@@ -23,9 +23,7 @@ _STEPS = Axis("Steps of each node", zero=True)
 _AGAINST = {"step": "steps", "bytes_sent": "bytes", "seconds": "time"}
 
 
-def section(comparison: Comparison) -> Section | None:
-    if not comparison.groups:
-        return None
+def section(comparison: Comparison) -> Section:
     views = [View(_name(part), list(_figures(comparison, part))) for part in _panels(comparison.groups)]
     return Section("Learning", views=views)
 

@@ -28,9 +28,7 @@ MOST_COLUMNS = 100
 _WIDTH, _HEIGHT = 270, HEIGHT + 20
 
 
-def section(comparison: Comparison) -> Section | None:
-    if not comparison.groups:
-        return None
+def section(comparison: Comparison) -> Section:
     groups = sorted(
         comparison.groups, key=lambda group: (group.is_local, not group.finished[0].summary["silent_share"])
     )
