@@ -1,7 +1,7 @@
 """From a file and its overrides to experiments that are known to be runnable."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,7 +112,7 @@ class _File:
         self.sweep = Sweep(section, read_overrides(overrides))
         self._notices += replacement_notices(self.tree, self.sweep.fixed)
         self._topologies = Topologies(experiment_file=path)
-        self._graph_notices: dict[tuple[str, int, int, str], list[str]] = {}
+        self._graph_notices: dict[Hashable, list[str]] = {}
 
     def load(self, swept: Sequence[Override]) -> Loaded:
         overrides = [*swept, *self.sweep.fixed]
@@ -120,7 +120,7 @@ class _File:
         topology = find(tree, ("topology",))
         if topology:
             tree = put(tree, ("topology",), self._topologies.inline(topology))
-        given = validate(Experiment, tree)
+        given = validate(tree)
         if given.data.options and not is_plugin(given.data.name):
             key, options = tree.nearest(("data", "options"))
             raise options.origin.error(f"{given.data.name} takes none; they are for a my_data.py:load", key)
@@ -166,13 +166,11 @@ class _File:
         if nodes > MAX_NODES:
             raise InputError(f"{topology.name} has {nodes:,} nodes; the limit is {MAX_NODES:,}")
         seed = experiment.seed if topology.kind == "expander" else 0
-        if experiment.faults:
-            check_faults(experiment.faults, _spec_of(algorithm), build_graph(topology, nodes, seed))
-        case = (topology.model_dump_json(), nodes, seed, algorithm)
+        case = (topology.model_dump_json(), nodes, seed, algorithm, experiment.faults)
         if case not in self._graph_notices:
-            self._graph_notices[case] = check_suitable(
-                algorithm, _spec_of(algorithm), build_graph(topology, nodes, seed)
-            )
+            spec, graph = _spec_of(algorithm), build_graph(topology, nodes, seed)
+            check_faults(experiment.faults, spec, graph)
+            self._graph_notices[case] = check_suitable(algorithm, spec, graph)
         return self._graph_notices[case]
 
 

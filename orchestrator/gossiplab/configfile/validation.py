@@ -1,17 +1,15 @@
-"""Validates entries as a section, and turns pydantic's errors into messages for the file's author."""
+"""Validates entries as an experiment, and turns pydantic's errors into messages for the file's author."""
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from gossiplab.configfile.entry import Entry
 from gossiplab.configfile.reader import decimal_advice
-from gossiplab_node.config.section import Section
+from gossiplab_node.config.experiment import Experiment
 from gossiplab_node.errors import InputError
-
-S = TypeVar("S", bound=Section)
 
 _MOST_ERRORS = 5
 _NEEDS = {
@@ -34,12 +32,12 @@ _NEEDS = {
 }
 
 
-def validate(section: type[S], tree: Entry) -> S:
+def validate(tree: Entry) -> Experiment:
     def folder_of(key: list[str]) -> Path:
         return tree.nearest([*key, "name"])[1].origin.folder
 
     try:
-        return section.model_validate(tree.plain(), context={"key": [], "folder": folder_of})
+        return Experiment.model_validate(tree.plain(), context={"key": [], "folder": folder_of})
     except ValidationError as failure:
         messages: dict[tuple[str, ...], str] = {}
         for error in failure.errors()[:_MOST_ERRORS]:

@@ -10,8 +10,7 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
@@ -36,11 +35,11 @@ def prepare_data(config: DataConfig) -> Path:
         ) from None
 
 
-def data_fingerprint(config: DataConfig) -> str:
-    """A text that changes when the samples do, and only then. It prepares a user's own data to find out."""
+def data_fingerprint(config: DataConfig, prepared: Path | None = None) -> str:
+    """A text that changes when the samples do, and only then. A user's own data is prepared unless it is given."""
     if config.is_built_in:
         return config.name
-    digest, _, _ = prepare_data(config).name.partition("-")
+    digest, _, _ = (prepared or prepare_data(config)).name.partition("-")
     return digest
 
 
@@ -106,13 +105,10 @@ def _unchanged(receipt: Path) -> Path | None:
     return folder
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> AbstractContextManager[object]:
     from filelock import FileLock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        yield
+    return FileLock(path.with_name(f".{path.name}.lock"))
 
 
 def _store(arrays: Arrays, folder: Path) -> None:

@@ -47,7 +47,7 @@ class _Found(NamedTuple):
 
 def data_of(experiment: Experiment) -> Path:
     """The prepared data. For a stored experiment it is the data that the run began with."""
-    return experiment.prepared if isinstance(experiment, _WithData) else prepare_data(experiment.data)
+    return _prepared(experiment) or prepare_data(experiment.data)
 
 
 def steps_per_epoch(experiment: Experiment, data: Path) -> float:

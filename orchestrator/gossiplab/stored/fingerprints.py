@@ -38,8 +38,7 @@ def fingerprint(
         del train["eval_every"]
     if train:
         settings["train"] = train
-    samples = data.name.partition("-")[0] if data else data_fingerprint(experiment.data)
-    settings["data"] = settings.get("data", {}) | {"name": samples}
+    settings["data"] = settings.get("data", {}) | {"name": data_fingerprint(experiment.data, data)}
     text = json.dumps(settings, sort_keys=True)
     for plugin in worker_plugins(experiment):
         file, name = split_plugin(plugin)
