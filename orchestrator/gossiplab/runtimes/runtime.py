@@ -100,6 +100,8 @@ class Workers(ABC):
         Workers that are plain child processes, and talk over sockets in the run folder:
 
             class Children(Workers):
+                children = ()
+
                 def start(self):
                     folder, indices = self.job.folder, range(self.job.workers)
                     plan = self.job.plan(self.runtime.name, (f"unix:{folder.live}/{i}" for i in indices))
@@ -164,7 +166,7 @@ class Runtime:
             class Plain(Runtime):
                 name, workers = "plain", Children
 
-        Then `gossiplab run quickstart --runtime plain --python pypy` sets `runtime.options.python`.
+        Then `gossiplab run quickstart --runtime plain --python python3.13` sets `runtime.options.python`.
     """
 
     name: ClassVar[str]
