@@ -180,7 +180,7 @@ from gossiplab_node.algorithms import Algorithm
 
 class Deaf(Algorithm):
     async def communicate(self, peers, round):
-        await peers.exchange({1: b"unheard"} if self.node == 0 and round.index > 0 else {}, [])
+        await peers.exchange({1: b"unheard"} if self.node == 0 and round.index > 1 else {}, [])
 
 class Mute(Algorithm):
     async def communicate(self, peers, round):

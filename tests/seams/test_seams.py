@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import gossiplab
 from gossiplab_node.errors import InputError
 
 OWN = Path(__file__).with_name("own_parts.py")
@@ -120,3 +121,13 @@ def test_the_manuals_algorithm_runs_as_it_is_printed(run, tmp_path):
 def test_fine_tuning_under_a_users_algorithm_keeps_the_mask(run):
     finished = run(SMALL, f"algorithm={OWN}:Anchored", "pruning={strategies: [], cells: [gup-80-finetune]}")
     assert pd.read_csv(finished.folder.table("pruning")).sparsity.iloc[-1] == pytest.approx(0.8, abs=1e-3)
+
+
+def test_a_sweep_over_the_datas_options(tmp_path):
+    source = "import numpy as np\ndef load(rows):\n    return (np.eye(rows), np.arange(rows) % 2) * 2\n"
+    (tmp_path / "data.py").write_text(source)
+    config = SMALL | {"data": f"{tmp_path}/data.py:load"}
+    results = gossiplab.sweep(
+        config, {"data.options.rows": [8, 12]}, out=tmp_path / "out", runtime="local", quiet=True
+    )
+    assert results.classes.groupby("folder", sort=False).samples.sum().tolist() == [8, 12]

@@ -31,7 +31,8 @@ class ModelBuilder:
         """The user's function that builds the next model."""
         self._runs_file_again = self._is_checked = False
         self._takes_floats = not task.has_own_model
-        self._strides: dict[str, tuple[int, ...]] = {}
+        self._strides: dict[str, tuple[int, ...]] | None = None
+        """The strides of the model's convolutions, once a model has been tried out."""
 
     def _check(self) -> None:
         """Finds out once, on models that are then dropped, how the model must be built and fed."""
@@ -59,13 +60,13 @@ class ModelBuilder:
         """A new model, with the same weights every time, and with each layer in the mode that it trains in."""
         self._check()
         model = self._call()
-        # A user's `forward` may change the model, so it is called only if lazy layers need their shapes.
+        # A user's `forward` may change the model, so it is called again only if lazy layers need their shapes.
         is_lazy = any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers())))
-        if is_lazy or not self._task.has_own_model:
+        if is_lazy or self._strides is None:
             self._try_out(model)
         for name, layer in model.named_modules():
             if isinstance(layer, nn.Conv2d):
-                layer.stride = self._strides.get(name, layer.stride)
+                layer.stride = (self._strides or {}).get(name, layer.stride)
         guard_narrow_shortcuts(model)
         return model
 

@@ -78,7 +78,7 @@ def _checked(
     prepared: dict[object, Path] = {}  # each split is checked once, however many points share it
     for point in points:
         experiment = point.loaded.experiment
-        split = experiment.data, experiment.nodes, experiment.seed
+        split = experiment.data.model_dump_json(), experiment.nodes, experiment.seed
         try:
             prepared[split] = prepared.get(split) or prepare(experiment)
             notices += point.loaded.notices + length_notices(experiment, prepared[split])
