@@ -126,8 +126,6 @@ def test_fine_tuning_under_a_users_algorithm_keeps_the_mask(run):
 def test_a_sweep_over_the_datas_options(tmp_path):
     source = "import numpy as np\ndef load(rows):\n    return (np.eye(rows), np.arange(rows) % 2) * 2\n"
     (tmp_path / "data.py").write_text(source)
-    config = SMALL | {"data": f"{tmp_path}/data.py:load"}
-    results = gossiplab.sweep(
-        config, {"data.options.rows": [8, 12]}, out=tmp_path / "out", runtime="local", quiet=True
-    )
+    config = SMALL | {"data": f"{tmp_path}/data.py:load", "sweep": {"grid": {"data.options.rows": [8, 12]}}}
+    results = gossiplab.sweep(config, out=tmp_path / "out", runtime="local", quiet=True)
     assert results.classes.groupby("folder", sort=False).samples.sum().tolist() == [8, 12]
