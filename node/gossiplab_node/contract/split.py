@@ -6,6 +6,7 @@ No shard is empty. Under every partition but `transforms`, each sample is in exa
 import heapq
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -43,6 +44,10 @@ class Split:
         shards = _deal(kept, labels, config.partition, nodes, random)
         names = CLASS_NAMES.get(config.name, description.class_names)
         return cls(shards, validation, labels, description.classes, names)
+
+    def steps_per_epoch(self, batch_size: int) -> float:
+        """The steps of one pass over a shard of the mean size, and at least 1."""
+        return max(1.0, fmean(map(len, self.shards)) / batch_size)
 
     def class_counts(self) -> NDArray[np.int64]:
         """How many samples of each class each node holds: nodes x classes."""

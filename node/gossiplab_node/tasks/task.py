@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import torch
@@ -56,7 +55,7 @@ class Task(ABC):
         self.has_own_model = is_plugin(experiment.model.name) or type(self).build is not Task.build
         self.dataset = Dataset(data, experiment.data, experiment.nodes, experiment.seed, device)
         self.samples = [len(shard) for shard in self.dataset.split.shards]
-        self.steps_per_epoch = max(1.0, fmean(self.samples) / self.config.batch_size)
+        self.steps_per_epoch = self.dataset.split.steps_per_epoch(self.config.batch_size)
         self.steps = experiment.length(self.steps_per_epoch).steps
 
     def build(self) -> nn.Module:

@@ -16,8 +16,8 @@ class Stepper:
     """Makes the local steps of a worker's nodes, one node and one step at a time.
 
     All nodes of a worker share one stepper, so what it remembers of a node goes in `learner.state`.
-    `train` is a coroutine, so that a subclass can wait until several
-    nodes have asked, and step them together. The trial step before a run comes alone, with no `algorithm`.
+    `train` is a coroutine, so that a subclass can wait until several nodes have asked, and step them together.
+    The trial steps before a run come alone, with no `algorithm`.
 
     Args:
         task: The run's task.

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import yaml
@@ -52,7 +51,7 @@ def data_of(experiment: Experiment) -> Path:
 
 def steps_per_epoch(experiment: Experiment, data: Path) -> float:
     split = Split.make(data, experiment.data, experiment.nodes, experiment.seed)
-    return max(1.0, fmean(map(len, split.shards)) / experiment.train.batch_size)
+    return split.steps_per_epoch(experiment.train.batch_size)
 
 
 def read_plain_config(folder: RunFolder) -> dict[str, Any]:
